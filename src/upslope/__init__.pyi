@@ -1,0 +1,33 @@
+from upslope.results.status import Status as Status
+from upslope.problem.contract import Problem as Problem
+from upslope.problem.actions import Choices as Choices
+from upslope.policy.load import load_policy as load_policy
+from upslope.policy.forms import Table as Table
+from upslope.policy.forms import Network as Network
+from upslope.policy.forms import Linear as Linear
+from upslope.policy.forms import Features as Features
+from upslope.policy.base import Policy as Policy
+from upslope.policy.base import Agent as Agent
+from upslope.core.rng import Rng as Rng
+from upslope.core.layout import put as put
+from upslope.core.errors import UpslopeWarning as UpslopeWarning
+from upslope.core.errors import UpslopeError as UpslopeError
+from upslope.core.errors import ProblemError as ProblemError
+from upslope.core.errors import PolicyError as PolicyError
+from upslope.core.errors import NoAnswerError as NoAnswerError
+from upslope.core.errors import InputError as InputError
+from upslope.api.worlds import prepare as prepare
+from upslope.api.scoring import evaluate as evaluate
+from upslope.api.scoring import compare as compare
+from upslope.api.problems import load_problem as load_problem
+from upslope.api.policies import make_policy as make_policy
+from upslope.api.learning import train as train
+from upslope.api.learning import olpomdp as olpomdp
+from upslope.api.learning import conjpomdp as conjpomdp
+from upslope.api.gradients import reinforce as reinforce
+from upslope.api.gradients import gsearch as gsearch
+from upslope.api.gradients import gpomdp_path as gpomdp_path
+from upslope.api.gradients import gpomdp as gpomdp
+from upslope.api.checking import check as check
+
+__version__: str

@@ -1,0 +1,3 @@
+from upslope.cli.main import main
+
+main()

@@ -1,0 +1,71 @@
+"""`train`, and each learning method under its own name."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from upslope.api.policies import find_policy, label_of, playable
+from upslope.api.scoring import warn_if_untrustworthy
+from upslope.api.worlds import prepare
+from upslope.core.errors import require, unknown
+from upslope.gradient import conjpomdp as conjugate
+from upslope.gradient import olpomdp as online
+from upslope.results.records import Progress, Training
+from upslope.training.driver import Options, drive
+
+METHODS: dict[str, Callable[..., Any]] = {"conjpomdp": conjugate.learn, "olpomdp": online.learn}
+DEFAULT_METHOD = "conjpomdp"
+
+
+def train(
+    problem: Any,
+    method: str | None = None,
+    *,
+    seconds: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    baseline: Any = None,
+    deterministic: bool | None = None,
+    discount: float | None = None,
+    average: bool = False,
+    progress: Callable[[Progress], None] | None = None,
+    features: Any = None,
+    **settings: Any,
+) -> Training:
+    """Learn a policy. With neither `seconds` nor `steps`, stop when progress does. Ctrl-C returns the best so far.
+
+    `baseline` is a policy to report the gain over. `settings` go to the method: `policy` (a form, or a policy to
+    start from), `beta`, `lanes`, `step_size`.
+    """
+    method = (method or DEFAULT_METHOD).lower()
+    require(method in METHODS, unknown("method", method, METHODS))
+    accepted = list(inspect.signature(METHODS[method]).parameters)[1:]
+    for name in settings:
+        require(name in accepted, f"{method}: {unknown('setting', name, accepted)}")
+    options = Options(seconds=seconds, steps=steps, seed=seed, threads=threads, deterministic=deterministic, progress=progress)
+    world = prepare(problem, discount=discount, average=average)
+    if "policy" in settings:
+        settings["policy"] = find_policy(world, settings["policy"], features)
+    if baseline is not None:
+        options = dataclasses.replace(options, baseline=playable(world, baseline, features))
+    result = drive(world, method, functools.partial(METHODS[method], **settings), options)
+    if result.baseline:
+        result = dataclasses.replace(result, baseline=dataclasses.replace(result.baseline, name=label_of(baseline)))
+        warn_if_untrustworthy(result.baseline or result)
+    warn_if_untrustworthy(result)
+    return result
+
+
+def conjpomdp(problem: Any, policy: Any = "network", *, beta: float | None = None, **options: Any) -> Training:
+    """Conjugate gradient ascent with GPOMDP and GSEARCH. Takes `train`'s options; the policy stays stochastic."""
+    return train(problem, "conjpomdp", policy=policy, beta=beta, **{"deterministic": False} | options)
+
+
+def olpomdp(
+    problem: Any, policy: Any = "network", *, beta: float | None = None, step_size: float | None = None, **options: Any
+) -> Training:
+    """θ += step_size · r · z after every step. With `lanes=1, centred=False` it is the published rule exactly."""
+    return train(problem, "olpomdp", policy=policy, beta=beta, step_size=step_size, **{"deterministic": False} | options)

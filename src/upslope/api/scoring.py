@@ -1,0 +1,46 @@
+"""`evaluate` and `compare`."""
+
+import dataclasses
+from typing import Any
+
+from upslope.api.policies import label_of, playable
+from upslope.api.worlds import prepare
+from upslope.core.errors import notice, require
+from upslope.results.records import Comparison, Evaluation
+from upslope.simulation.evaluation import Effort, evaluate_policies
+
+
+def compare(
+    problem: Any,
+    *policies: Any,
+    seed: int = 0,
+    steps: int | None = None,
+    threads: int | None = None,
+    discount: float | None = None,
+    average: bool = False,
+    features: Any = None,
+) -> Comparison:
+    """Score policies on common random numbers, each with its gain over the first.
+
+    The result's own figures are the last policy's, and `.policies` has everyone's. `steps` fixes the length of each
+    policy's run; by default it grows until the figures are steady and precise.
+    """
+    require(policies, "give at least one policy")
+    world = prepare(problem, discount=discount, average=average)
+    players = [playable(world, policy, features) for policy in policies]
+    effort = None if steps is None else Effort.exactly(int(steps))
+    scores = evaluate_policies(world, players, seed, threads=threads, effort=effort)
+    scores = [dataclasses.replace(score, name=label_of(policy)) for score, policy in zip(scores, policies, strict=True)]
+    for score in scores:
+        warn_if_untrustworthy(score)
+    return Comparison(**scores[-1].fields(), policies=scores)
+
+
+def evaluate(problem: Any, policy: Any, **options: Any) -> Evaluation:
+    """Score one policy. The options are those of `compare`."""
+    return compare(problem, policy, **options).policies[0]
+
+
+def warn_if_untrustworthy(result: Evaluation) -> None:
+    if not result.status.trustworthy:
+        notice(f"{result.name or 'the result'} has no trustworthy score: {result.status.message}")

@@ -1,0 +1,10 @@
+"""Built-in problems, written through the public contract."""
+
+# name: (module, class, summary). Listing them imports none.
+BUILT_IN = {
+    "three-state": ("three_state", "ThreeState", "Baxter's three-state chain, seen through two features"),
+    "call-admission": ("call_admission", "CallAdmission", "which of three types of call to admit to ten lines"),
+    "puck-flat": ("puck", "PuckFlat", "steer a puck to moving targets with four thrusts"),
+    "puck-mountain": ("puck", "PuckMountain", "swing a weak puck out of a valley onto a plateau"),
+    "lost-sales": ("lost_sales", "LostSales", "reorder stock under a lead time, losing unmet demand"),
+}

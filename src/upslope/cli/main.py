@@ -1,0 +1,63 @@
+"""The `upslope` command."""
+
+import contextlib
+import functools
+import logging
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+import upslope
+from upslope.cli import commands
+from upslope.cli.printing import Answer
+from upslope.core.errors import InputError, UpslopeError, UpslopeWarning, log
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(upslope.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False) -> None:
+    """Find good policies for sequential decisions, and say how good they are."""
+
+
+def _show_warning(message: Any, category: type, *place: Any, **rest: Any) -> None:
+    print(f"{'Note' if category is UpslopeWarning else category.__name__}: {message}", file=sys.stderr)
+
+
+def _register(name: str, command: Callable[..., Answer]) -> None:
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            with contextlib.redirect_stdout(sys.stderr):  # Users' own prints must not spoil the answer.
+                answer = command(**arguments)
+        except UpslopeError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+        print(answer.as_json() if arguments["as_json"] else answer.text)
+        raise typer.Exit(0 if answer.trustworthy else 1)
+
+    app.command(name)(run)
+
+
+_register("train", commands.train)
+_register("evaluate", commands.evaluate)
+_register("check", commands.check)
+_register("list", commands.list_problems)
+
+
+def main() -> None:
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    warnings.showwarning = _show_warning
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    app(prog_name="upslope")

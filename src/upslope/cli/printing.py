@@ -1,0 +1,73 @@
+"""Results on standard output, and progress on standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+
+def number(value: float, interval: tuple[float, float] | None = None, sign: str = "") -> str:
+    """Enough digits to show what the interval resolves."""
+    width = interval[1] - interval[0] if interval else 0.0
+    digits = 2 + math.ceil(math.log10(abs(value) / width)) if 0 < width < math.inf and value and math.isfinite(value) else 7
+    whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
+    return f"{value:{sign}.{max(whole_digits, min(12, max(3, digits)))}g}"
+
+
+def figure(value: float, interval: tuple[float, float], sign: str = "") -> str:
+    if not math.isfinite(interval[0]):
+        return "unknown" if math.isnan(value) else f"unknown (last seen at {number(value, sign=sign)})"
+    return f"{number(value, interval, sign)}  [{number(interval[0], interval, sign)}, {number(interval[1], interval, sign)}]"
+
+
+def table(rows: Iterable[Sequence[Any]]) -> str:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max((len(row[i]) for row in cells if len(row) > i + 1), default=0) for i in range(max(map(len, cells)))]
+    return "\n".join("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)).rstrip() for row in cells)
+
+
+def objective(result: Any) -> str:
+    words = {
+        "average": "long-run average reward",
+        "total": "total reward an episode",
+        "discounted": f"reward from the start, discounted by {result.discount}",
+    }[result.objective]
+    return words + {0.95: ", with 95% intervals", 1.0: ", with proven bounds"}.get(result.coverage, "")
+
+
+def score_rows(result: Any) -> list[list[str]]:
+    figures = [("reward", result.reward, result), *((name, m.value, m) for name, m in result.measures.items())]
+    return [
+        [name, figure(value, of.interval), *([] if of.gain is None else [f"gain {figure(of.gain, of.gain_interval, '+')}"])]
+        for name, value, of in figures
+    ]
+
+
+class Answer(NamedTuple):
+    data: dict[str, Any]
+    text: str
+    trustworthy: bool = True
+
+    def as_json(self) -> str:
+        return json.dumps(self.data, allow_nan=False)
+
+
+class ProgressLine:
+    """One line that redraws itself on a terminal; elsewhere a new line every few seconds."""
+
+    def __init__(self) -> None:
+        self._live, self._due = sys.stderr.isatty(), 0.0
+
+    def __call__(self, progress: Any) -> None:
+        if progress.seconds >= self._due:
+            self._due = progress.seconds + (0.1 if self._live else max(2.0, progress.seconds / 10))
+            text = f"{progress.seconds:6.1f} s {progress.steps:>15,} steps   reward about {progress.reward:.6g}"
+            print(f"\r{text}\x1b[K" if self._live else text, end="" if self._live else "\n", file=sys.stderr, flush=True)
+
+    def __enter__(self) -> "ProgressLine":
+        return self
+
+    def __exit__(self, *ending: Any) -> None:
+        if self._live:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

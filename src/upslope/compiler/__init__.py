@@ -1,0 +1,1 @@
+"""Users' Python to machine code, and its errors back to their lines."""

@@ -1,0 +1,1 @@
+"""Errors, random streams, compile options and the memory that kernels share."""

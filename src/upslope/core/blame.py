@@ -1,0 +1,36 @@
+"""Words for a failure in users' code: what went wrong, and on which of their lines."""
+
+import linecache
+import os
+import sysconfig
+import traceback
+from pathlib import Path
+from typing import Any
+
+_PACKAGE = Path(__file__).parent.parent
+_FOREIGN = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), f"{_PACKAGE}{os.sep}", "<frozen")
+
+
+def is_users(filename: str) -> bool:
+    return not filename.startswith(_FOREIGN) or filename.startswith(str(_PACKAGE / "catalog"))
+
+
+def place(filename: str, line: int) -> str:
+    """`shop.py:12`, with the text of that line below it."""
+    here = f"{os.getcwd()}{os.sep}"
+    text = linecache.getline(filename, line).strip()
+    return f"  at {filename.removeprefix(here)}:{line}" + (f": {text}" if text else "")
+
+
+def place_of(function: Any) -> str:
+    code = getattr(function, "__code__", None)
+    return place(code.co_filename, code.co_firstlineno) if code else f"  in {function!r}"
+
+
+def describe(error: BaseException, function: Any = None) -> str:
+    """The error and the user's innermost line, or else the definition of the function that was called."""
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        return f"SyntaxError: {error.msg}\n{place(error.filename, error.lineno)}"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
+    where = place(frames[-1].filename, frames[-1].lineno or 0) if frames else place_of(function) if function else ""
+    return f"{type(error).__name__}: {error}\n{where}".rstrip()

@@ -1,0 +1,1 @@
+"""Function approximators: their definitions in NumPy, and their kernels."""

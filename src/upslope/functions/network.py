@@ -1,0 +1,38 @@
+"""Networks of tanh units with a linear last layer, in plain NumPy."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from upslope.core.arrays import Floats
+
+
+def layer_shapes(widths: Sequence[int]) -> list[tuple[int, int]]:
+    """Each layer is a matrix (outputs, inputs + 1), with the bias in its last column."""
+    return [(outputs, inputs + 1) for inputs, outputs in itertools.pairwise(widths)]
+
+
+def parameter_count(widths: Sequence[int]) -> int:
+    return sum(rows * columns for rows, columns in layer_shapes(widths))
+
+
+def layers_of(parameters: Floats, widths: Sequence[int]) -> list[Floats]:
+    shapes = layer_shapes(widths)
+    pieces = np.split(parameters, np.cumsum([rows * columns for rows, columns in shapes])[:-1])
+    return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
+
+
+def initial_parameters(widths: Sequence[int], generator: np.random.Generator) -> Floats:
+    """Hidden units of unit variance on standardised inputs, and outputs of exactly zero."""
+    parameters = np.zeros(parameter_count(widths))
+    for layer in layers_of(parameters, widths)[:-1]:
+        layer[:] = generator.normal(0.0, layer.shape[1] ** -0.5, layer.shape)
+    return parameters
+
+
+def outputs_of(parameters: Floats, widths: Sequence[int], inputs: Floats) -> Floats:
+    *hidden, last = layers_of(parameters, widths)
+    for layer in hidden:
+        inputs = np.tanh(inputs @ layer[:, :-1].T + layer[:, -1])
+    return inputs @ last[:, :-1].T + last[:, -1]

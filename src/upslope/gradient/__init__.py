@@ -1,0 +1,1 @@
+"""Direct gradient ascent on the objective."""

@@ -1,0 +1,1 @@
+"""Policies and their file. Nothing here needs more than NumPy."""

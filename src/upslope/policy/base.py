@@ -1,0 +1,112 @@
+"""What all policies share: a softmax, or an argmax, over the scores of the allowed actions."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from upslope.core.arrays import Array, Floats
+from upslope.core.errors import PolicyError
+from upslope.core.files import PathLike
+from upslope.policy.archive import write_archive
+from upslope.problem.spaces import Spaces
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy(ABC):
+    kind: ClassVar[str]
+
+    spaces: Spaces
+    parameters: Floats
+    deterministic: bool = field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        parameters = np.array(self.parameters, np.float64)
+        if parameters.shape != (self.parameter_count,):
+            raise PolicyError(f"this policy takes {self.parameter_count} parameters, not shape {parameters.shape}")
+        if not np.isfinite(parameters).all():
+            raise PolicyError("a policy's parameters must be finite")
+        parameters.flags.writeable = False
+        object.__setattr__(self, "parameters", parameters)
+
+    @property
+    @abstractmethod
+    def parameter_count(self) -> int: ...
+
+    @abstractmethod
+    def scores(self, observations: Floats, allowed: Array) -> Floats:
+        """(count, actions) scores for (count, numbers) observations. Those of forbidden actions are ignored."""
+
+    @abstractmethod
+    def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """The settings and arrays that the file holds besides the common ones."""
+
+    @property
+    def observation_names(self) -> tuple[str, ...]:
+        return self.spaces.observation.names
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return self.spaces.actions.names
+
+    def with_parameters(self, parameters: Any) -> Self:
+        return dataclasses.replace(self, parameters=parameters)
+
+    def greedy(self) -> Self:
+        """The policy that always takes this one's likeliest action."""
+        return dataclasses.replace(self, deterministic=True)
+
+    def probabilities(self, observation: Any, allowed: Any = None) -> Floats:
+        """The chance of each action, for one observation or for a 2-D array of them."""
+        numbers = self.spaces.numbers(observation)
+        rows = np.atleast_2d(numbers)
+        mask = self._mask(allowed, len(rows))
+        scores = np.where(mask, self.scores(rows, mask), -np.inf)
+        if self.deterministic:
+            chances = (np.arange(scores.shape[1]) == scores.argmax(axis=1, keepdims=True)).astype(np.float64)
+        else:
+            chances = np.exp(scores - scores.max(axis=1, keepdims=True))
+            chances /= chances.sum(axis=1, keepdims=True)
+        return chances if numbers.ndim == 2 else chances[0]
+
+    def _mask(self, allowed: Any, rows: int) -> Array:
+        count = len(self.spaces.actions)
+        if allowed is None and self.spaces.masked:
+            raise PolicyError(f"this policy was made for a problem that forbids some actions: pass allowed=, {count} booleans")
+        mask = np.ones(count, bool) if allowed is None else np.asarray(allowed)
+        if mask.shape not in ((count,), (rows, count)) or not (mask.dtype == bool or np.isin(mask, (0, 1)).all()):
+            raise PolicyError(f"allowed must be {count} booleans, one for each action")
+        if not mask.any(axis=-1).all():
+            raise PolicyError("allowed permits no action")
+        return np.broadcast_to(mask.astype(bool), (rows, count))
+
+    def start(self, seed: int | None = None) -> "Agent":
+        return Agent(self, seed)
+
+    def save(self, path: PathLike) -> None:
+        settings, arrays = self.stored()
+        header = {"kind": self.kind, "spaces": self.spaces.to_json(), "deterministic": self.deterministic, **settings}
+        write_archive(path, header, {"parameters": self.parameters, **arrays})
+
+    def __repr__(self) -> str:
+        manner = "deterministic" if self.deterministic else "stochastic"
+        return f"<{manner} {self.kind} policy on ({', '.join(self.observation_names)}), {self.spaces.actions}>"
+
+
+class Agent:
+    """A policy at work, with its own random stream."""
+
+    def __init__(self, policy: Policy, seed: int | None) -> None:
+        self.policy = policy
+        self._generator = np.random.default_rng(seed)
+
+    def act(self, observation: Any, allowed: Any = None) -> Any:
+        """An action as the problem's methods receive it: an index, or for Choices a named tuple."""
+        chances = self.policy.probabilities(observation, allowed)
+        if chances.ndim != 1:
+            raise PolicyError("an agent acts on one observation at a time")
+        reached = chances.cumsum()
+        index = reached.searchsorted(self._generator.random() * reached[-1], side="right")
+        return self.policy.spaces.actions.values[int(index)]

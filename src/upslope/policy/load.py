@@ -1,0 +1,47 @@
+"""Reading a policy file."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from upslope.core.errors import PolicyError
+from upslope.core.files import PathLike
+from upslope.policy.archive import read_archive
+from upslope.policy.base import Policy
+from upslope.policy.features import FeaturePolicy
+from upslope.policy.forms import Features
+from upslope.policy.network import NetworkPolicy
+from upslope.policy.table import TablePolicy
+from upslope.problem.spaces import Spaces
+
+GivenFeatures = Features | Callable[..., Any] | Sequence[Features] | None
+
+
+def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = None) -> Policy:
+    """Read a saved policy. The file holds no code, so a policy on the user's own features takes them again.
+
+    Of several `features`, the one with the saved name is used. `problem` is for features that name it.
+    """
+    header, arrays = read_archive(path)
+    try:
+        common = {"spaces": Spaces.from_json(header["spaces"]), "deterministic": bool(header["deterministic"]), **arrays}
+        if header["kind"] == FeaturePolicy.kind:
+            chosen = _chosen(features, header["features"], header["offset"])
+            return FeaturePolicy(**common, features=chosen, count=len(arrays["parameters"]), problem=problem)
+        if header["kind"] == NetworkPolicy.kind:
+            return NetworkPolicy(**common, hidden=header["hidden"])
+        return {TablePolicy.kind: TablePolicy}[header["kind"]](**common)
+    except PolicyError as error:
+        raise PolicyError(f"{path}: {error}") from None
+    except (LookupError, TypeError, ValueError, RecursionError) as error:
+        raise PolicyError(f"{path} is damaged ({type(error).__name__}: {error})") from None
+
+
+def _chosen(given: GivenFeatures, name: str, has_offset: bool) -> Features:
+    if isinstance(given, Sequence):
+        given = next((features for features in given if features.name == name), None)
+    if given is None:
+        raise PolicyError(f"this policy calls the features {name!r}: pass them as features=, or --features FILE.py:NAME")
+    features = given if isinstance(given, Features) else Features(given)
+    if has_offset != (features.offset is not None):
+        raise PolicyError(f"this policy was made {'with' if has_offset else 'without'} an offset to its features {name!r}")
+    return features

@@ -1,0 +1,1 @@
+"""The contract that users write to, and the routines made from it."""

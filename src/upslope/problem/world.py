@@ -1,0 +1,85 @@
+"""A world: a problem made ready to simulate, with its objective settled."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from upslope.core.arrays import Floats
+from upslope.core.block import Block, new_block
+from upslope.core.errors import require
+from upslope.core.layout import NUMBERS, Layout, ShapeError
+from upslope.core.pinned import Pinned
+from upslope.core.routine import Routine
+from upslope.core.streams import lane_keys
+from upslope.problem.loops import Menu
+from upslope.problem.spaces import Spaces
+
+
+@dataclass(frozen=True)
+class World:
+    problem: Any
+    name: str
+    spaces: Spaces
+    state: Layout
+    measures: tuple[str, ...]
+    observed: bool  # whether the observation is other than the state
+    timed: bool
+    episodic: bool
+    step: Routine  # fills in row + 1 of states, and the row's rewards, durations, continues and measures
+    look: Routine | None  # fills in the row's observations and masks
+    start: Routine | None  # fills in the states of lanes that wait; a lane whose start is terminal goes on waiting
+    first_state: Floats | None  # replaces `start` when that draws nothing
+    sample_states: Floats  # (state, number): a few reachable states that are not terminal
+    compiled: bool
+    repeatable: bool = True
+    discount: float | None = None
+    averaged: bool = False  # an episodic problem judged by its long-run rate
+
+    @property
+    def objective(self) -> str:
+        if self.discount is not None:
+            return "discounted"
+        return "total" if self.episodic and not self.averaged else "average"
+
+    def with_objective(self, discount: float | None = None, average: bool = False) -> "World":
+        require(discount is None or not average, "choose a discount or the average, not both")
+        if average:
+            return dataclasses.replace(self, discount=None, averaged=True)
+        if discount is None:
+            return self
+        require(isinstance(discount, NUMBERS) and 0 <= discount <= 1, f"discount must be from 0 to 1, not {discount!r}")
+        return dataclasses.replace(self, discount=float(discount) if discount < 1 else None, averaged=False)
+
+    @cached_property
+    def menu(self) -> Menu:
+        sizes = self.spaces.actions.sizes
+        return Menu(np.indices(sizes, np.float64).reshape(1, len(sizes), -1))
+
+    def numbers_of_state(self, state: Any) -> list[float]:
+        """A state that the user gave, in its own form or flat."""
+        try:
+            numbers = Layout.of(state).flatten(state, [])
+        except ShapeError:
+            numbers = []
+        require(len(numbers) == len(self.state.names), f"a state is the numbers ({', '.join(self.state.names)}), not {state!r}")
+        return numbers
+
+    def new_block(self, rows: int, lanes: int) -> Block:
+        observations = len(self.spaces.observation.kinds) if self.observed else None
+        return new_block(rows, lanes, len(self.state.kinds), observations, len(self.spaces.actions), len(self.measures))
+
+    def sample_block(self) -> Block:
+        """A block whose first row holds the sample states, not yet looked at."""
+        block = self.new_block(1, len(self.sample_states))
+        block.states[0, :, : block.lanes] = self.sample_states.T
+        block.counters[:] = lane_keys(len(block.counters), 0, "sample")
+        return block
+
+    def looked_at_samples(self) -> Block:
+        block = self.sample_block()
+        if self.look:
+            self.look(Pinned(block), 0)
+        return block

@@ -1,0 +1,39 @@
+"""How far a result can be trusted, and why the work stopped."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    OK = "ok"
+    CONVERGED = "converged"
+    BUDGET = "budget"
+    INTERRUPTED = "interrupted"
+    NO_VARIATION = "no_variation"
+    NO_STEADY_STATE = "no_steady_state"
+    ENDLESS = "endless_episodes"
+    UNMEASURED = "unmeasured"
+    DIVERGED = "diverged"
+
+    @property
+    def message(self) -> str:
+        return _MESSAGES[self]
+
+    @property
+    def trustworthy(self) -> bool:
+        return self not in _UNTRUSTWORTHY
+
+
+_MESSAGES = {
+    Status.OK: "done",
+    Status.CONVERGED: "stopped when progress did",
+    Status.BUDGET: "stopped when the budget ran out",
+    Status.INTERRUPTED: "interrupted; this is the best policy so far",
+    Status.NO_VARIATION: "the simulated objective never varied, so the interval claims no coverage: "
+    "either nothing random affects it, or the events that do are too rare to have been seen",
+    Status.NO_STEADY_STATE: "no steady state was reached: the reward was still drifting when the run ended, "
+    "so the system is unstable under this policy or needs a longer run",
+    Status.ENDLESS: "some episodes did not end, so their total reward is unknown",
+    Status.UNMEASURED: "the run was too short to measure the reward",
+    Status.DIVERGED: "learning diverged; this is the best policy from before that",
+}
+_UNTRUSTWORTHY = {Status.NO_STEADY_STATE, Status.ENDLESS, Status.UNMEASURED, Status.DIVERGED}

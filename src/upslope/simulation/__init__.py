@@ -1,0 +1,1 @@
+"""Lanes, blocks, workers and intervals."""

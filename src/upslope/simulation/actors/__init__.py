@@ -1,0 +1,1 @@
+"""Each kind of policy as routines over a block."""

@@ -1,0 +1,31 @@
+"""The actor for any policy or rule."""
+
+from typing import Any
+
+from upslope.core import clock
+from upslope.core.errors import PolicyError
+from upslope.policy.base import Policy
+from upslope.policy.features import FeaturePolicy
+from upslope.policy.network import NetworkPolicy
+from upslope.policy.table import TablePolicy
+from upslope.problem.world import World
+from upslope.simulation.actors.features import features_actor
+from upslope.simulation.actors.network import network_actor
+from upslope.simulation.actors.rule import has_memory, rule_actor
+from upslope.simulation.actors.seat import Actor
+from upslope.simulation.actors.table import table_actor
+
+
+def actor_for(world: World, policy: Any) -> Actor:
+    if isinstance(policy, Policy):
+        policy.spaces.check_fits(world.spaces)
+    with clock.paused():
+        if isinstance(policy, NetworkPolicy):
+            return network_actor(policy)
+        if isinstance(policy, TablePolicy):
+            return table_actor(policy)
+        if isinstance(policy, FeaturePolicy):
+            return features_actor(world, policy)
+        if callable(policy) or has_memory(policy):
+            return rule_actor(world, policy)
+    raise PolicyError(f"{policy!r} is not a policy, a function of the observation, or an object with reset and act")

@@ -1,0 +1,102 @@
+"""Lanes: independent copies of a problem under one policy, spread over threads.
+
+Work is a job, `job(group, *arguments)`, that returns sums for each lane or each pack of lanes. Nothing in a pack
+depends on its neighbours, and sums are joined in lane order, so the bits do not depend on the threads.
+"""
+
+import os
+import queue
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from upslope.core.errors import require
+from upslope.core.simd import PACK
+from upslope.core.streams import lane_keys
+from upslope.problem.world import World
+from upslope.simulation.actors.seat import Actor
+from upslope.simulation.group import Group
+from upslope.simulation.meter import Exhausted, Meter
+
+Sums = TypeVar("Sums")
+
+MAX_LANES = 65_536
+_ROWS, _BLOCK_NUMBERS = 32, 1 << 14
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(256, "upslope")
+
+
+class Lanes:
+    """`use` names the purpose, so that training, selection and measurement draw different numbers from one seed."""
+
+    def __init__(
+        self,
+        world: World,
+        actor: Actor,
+        count: int,
+        seed: int,
+        use: str,
+        threads: int | None = None,
+        meter: Meter | None = None,
+        *,
+        learning: bool = False,
+        rows: int | None = None,
+        floor: float = 1.0,
+    ) -> None:
+        require(isinstance(count, int) and 0 < count <= MAX_LANES, f"lanes must be from 1 to {MAX_LANES:,}")
+        require(threads is None or threads >= 1, "threads must be at least 1")
+        self.world, self.count, self.meter = world, count, meter or Meter()
+        self.compiled = world.compiled and actor.compiled
+        threads = (threads or core_count()) if self.compiled else 1
+        width = 2 * PACK if count >= 2 * PACK * threads else PACK
+        numbers = actor.footprint + len(world.spaces.actions) + 2 * len(world.state.kinds)
+        rows = rows or max(2, min(_ROWS, _BLOCK_NUMBERS // numbers))
+        self._stop = np.zeros(16, np.int64)
+        keys = lane_keys(count, seed, use)
+        self.groups = [
+            Group(world, actor, keys[first : first + width], rows, learning, floor, self._stop)
+            for first in range(0, count, width)
+        ]
+        self._threads = min(threads, len(self.groups))
+
+    def run(self, job: Callable[..., Sums], rows: int, *arguments: Any) -> list[Sums]:
+        """`job(group, rows, *arguments)` for each group, charged as `rows` steps in each lane."""
+        self.meter.charge(rows * self.count)
+        return self.each(job, rows, *arguments)
+
+    def each(self, job: Callable[..., Sums], *arguments: Any) -> list[Sums]:
+        waiting: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+        for index in (*range(len(self.groups)), *[None] * self._threads):
+            waiting.put(index)
+        results: list[Any] = [None] * len(self.groups)
+
+        def work() -> None:
+            for index in iter(waiting.get, None):
+                results[index] = job(self.groups[index], *arguments)
+
+        # This thread only waits, so that it can answer Ctrl-C and the deadline.
+        self._stop[0] = 0
+        workers = [_pool(os.getpid()).submit(work) for _ in range(self._threads)]
+        try:
+            while self.meter.seconds_left > 0:
+                done, busy = wait(workers, min(self.meter.seconds_left, 0.2), FIRST_EXCEPTION)
+                if not busy or any(worker.exception() for worker in done):
+                    break
+        finally:
+            self._stop[0] = 1
+            wait(workers)
+        errors = [error for worker in workers if (error := worker.exception())]
+        if errors:
+            raise min(errors, key=lambda error: isinstance(error, Exhausted))
+        return results

@@ -1,0 +1,1 @@
+"""The one driver of all learners: budgets, stopping, the best policy and Ctrl-C."""
