@@ -2,23 +2,21 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from upslope.core.rng import Rng
 from upslope.policy.forms import Features
 from upslope.problem.contract import Problem
 
 REJECT, ACCEPT = 0, 1
+NOBODY = 3
 
 
 class Link(NamedTuple):
     calls: tuple[int, int, int]  # in progress, by type
-    asking: tuple[int, int, int]  # 1 for the type of a call that awaits an answer
+    asking: int  # the type of the call that awaits an answer, or NOBODY
 
 
 class Service(NamedTuple):
-    calls_lost: float
-    lines_used: float
+    calls_lost: int
 
 
 class CallAdmission(Problem):
@@ -31,39 +29,36 @@ class CallAdmission(Problem):
     actions = ("reject", "accept")
 
     @property
-    def event_rate(self) -> float:
-        return sum(self.arrival_rates) + self.lines * float(np.max(np.divide(self.departure_rates, self.bandwidths)))
+    def most_departures(self) -> float:
+        return self.lines * max(rate / width for rate, width in zip(self.departure_rates, self.bandwidths, strict=True))
+
+    def used(self, link: Link) -> int:
+        return link.calls[0] * self.bandwidths[0] + link.calls[1] * self.bandwidths[1] + link.calls[2] * self.bandwidths[2]
 
     def start(self, rng: Rng) -> Link:
-        return Link((0, 0, 0), (0, 0, 0))
+        return Link((0, 0, 0), NOBODY)
 
     def allowed(self, link: Link, action: int) -> bool:
-        wanted = dot(link.asking, self.bandwidths)
-        return (action == REJECT) | ((wanted > 0) & (dot(link.calls, self.bandwidths) + wanted <= self.lines))
+        return action == REJECT or self.used(link) + (*self.bandwidths, self.lines + 1)[link.asking] <= self.lines
 
     def step(self, link: Link, action: int, rng: Rng) -> tuple[Link, float]:
-        a, b, c = link.calls
-        a, b, c = a + action * link.asking[0], b + action * link.asking[1], c + action * link.asking[2]
-        arrive, leave = self.arrival_rates, self.departure_rates
-        idle = self.event_rate - dot(arrive, (1, 1, 1)) - dot(leave, (a, b, c))
-        event = rng.categorical((arrive[0], arrive[1], arrive[2], a * leave[0], b * leave[1], c * leave[2], idle))
-        calls, asking = (a - (event == 3), b - (event == 4), c - (event == 5)), (event == 0, event == 1, event == 2)
-        return Link(calls, asking), action * dot(link.asking, self.rewards)
+        admitted = (NOBODY, link.asking)[action]
+        a, b, c = link.calls[0] + (admitted == 0), link.calls[1] + (admitted == 1), link.calls[2] + (admitted == 2)
+        leave = (a * self.departure_rates[0], b * self.departure_rates[1], c * self.departure_rates[2])
+        event = rng.categorical((*self.arrival_rates, *leave, self.most_departures - leave[0] - leave[1] - leave[2]))
+        calls = (a - (event == 3), b - (event == 4), c - (event == 5))
+        return Link(calls, min(event, NOBODY)), (*self.rewards, 0.0)[admitted]
 
     def measures(self, link: Link, action: int, next_link: Link) -> Service:
-        return Service((1 - action) * dot(link.asking, (1, 1, 1)), dot(next_link.calls, self.bandwidths))
+        return Service((link.asking != NOBODY) * (1 - action))
 
 
-def dot(left: tuple[float, float, float], right: tuple[float, float, float]) -> float:
-    return left[0] * right[0] + left[1] * right[1] + left[2] * right[2]
-
-
-def thresholds(link: Link, action: int) -> tuple[float, float, float]:
-    return 1.5 * action * link.asking[0], 1.5 * action * link.asking[1], 1.5 * action * link.asking[2]
+def thresholds(link: Link, action: int) -> tuple[float, ...]:
+    return ((1.5 * action, 0.0, 0.0), (0.0, 1.5 * action, 0.0), (0.0, 0.0, 1.5 * action), (0.0, 0.0, 0.0))[link.asking]
 
 
 def congestion(link: Link, action: int, problem: CallAdmission) -> float:
-    return -1.5 * action * dot(link.calls, problem.bandwidths)
+    return -1.5 * action * problem.used(link)
 
 
 # Accepts a call with probability 1 / (1 + exp(1.5 (lines used − θ of its type))).

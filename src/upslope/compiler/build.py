@@ -1,7 +1,6 @@
 """Compiles a loop over users' code into a routine, cached on disk under the fingerprint of all that it reaches."""
 
 import hashlib
-import operator
 import re
 import warnings
 from collections.abc import Callable
@@ -11,10 +10,11 @@ from typing import Any
 
 import numba
 from numba import types
-from numba.core import compiler, compiler_machinery, lowering, typed_passes, untyped_passes
+from numba.core import compiler, compiler_machinery, typed_passes, untyped_passes
 from numba.extending import intrinsic
 
 from upslope.compiler import tuples
+from upslope.compiler.lowering import CheckedLowering
 from upslope.compiler.program import Program
 from upslope.compiler.rewrite import Rewriter
 from upslope.core import clock
@@ -56,42 +56,6 @@ def read_data(data: int) -> Any:
     """In a loop: the address of the record that the routine was bound to, and the problem."""
 
 
-_WITH_OVERFLOW = {
-    **dict.fromkeys((operator.add, operator.iadd), "sadd_with_overflow"),
-    **dict.fromkeys((operator.sub, operator.isub), "ssub_with_overflow"),
-    **dict.fromkeys((operator.mul, operator.imul), "smul_with_overflow"),
-}
-_GROWING = (operator.pow, operator.ipow, operator.lshift, operator.ilshift)
-
-
-class _CheckedLower(lowering.Lower):
-    """Raises wherever 64-bit integers would silently differ from Python's: overflow and negative powers."""
-
-    def lower_binop(self, result_type: Any, expression: Any, operation: Any) -> Any:
-        signature = self.fndesc.calltypes[expression]
-        whole = all(isinstance(kind, types.Integer | types.Boolean) for kind in signature.args)
-        if whole and (operation in _WITH_OVERFLOW or operation in _GROWING):
-            builder, sides = self.builder, (expression.lhs, expression.rhs)
-            kind = types.int64 if operation in _WITH_OVERFLOW else types.float64
-            left, right = (self.context.cast(builder, self.loadvar(v.name), self.typeof(v.name), kind) for v in sides)
-            if operation in _WITH_OVERFLOW:
-                differs = builder.extract_value(getattr(builder, _WITH_OVERFLOW[operation])(left, right), 1)
-            else:
-                shifts = operation in (operator.lshift, operator.ilshift)
-                power = builder.module.declare_intrinsic("llvm.pow", [left.type])
-                size = builder.call(power, [left.type(2.0) if shifts else left, right])
-                too_large = tuples.beyond(builder, builder.fmul(size, left) if shifts else size, 2.0**63)
-                differs = builder.or_(too_large, builder.fcmp_ordered("<", right, right.type(0.0)))
-            tuples.refuse_if(self.context, builder, differs)
-        return super().lower_binop(result_type, expression, operation)
-
-
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class _CheckedLowering(typed_passes.NativeLowering):
-    _name = "upslope_checked_lowering"
-    lowering_class = _CheckedLower
-
-
 @compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
 class _Rewrite(compiler_machinery.FunctionPass):
     _name = "upslope_rewrite"
@@ -111,7 +75,7 @@ class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.add_pass_after(_Rewrite, untyped_passes.InlineClosureLikes)
-        passes.passes = [(_CheckedLowering if p is typed_passes.NativeLowering else p, n) for p, n in passes.passes]
+        passes.passes = [(CheckedLowering if p is typed_passes.NativeLowering else p, n) for p, n in passes.passes]
         passes.finalize()
         return [passes]
 

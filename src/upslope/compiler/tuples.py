@@ -1,5 +1,6 @@
 """Machine code for the tuples that users' states are made of."""
 
+import math
 from typing import Any
 
 from llvmlite import ir
@@ -9,6 +10,7 @@ from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
 from upslope.core.layout import LARGEST_EXACT, Layout, item_hints
+from upslope.core.pinned import WORD
 
 _NUMBERS = {bool: types.boolean, int: types.int64, float: types.float64}
 _DOUBLE = ir.DoubleType()
@@ -59,6 +61,13 @@ def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -
     return converted
 
 
+def position(context: Any, builder: Any, index: Any, count: int) -> Any:
+    """An index as Python reads it, counted from the front."""
+    index = builder.select(cgutils.is_neg_int(builder, index), builder.add(index, index.type(count)), index)
+    refuse_if(context, builder, builder.icmp_unsigned(">=", index, index.type(count)))
+    return index
+
+
 def beyond(builder: Any, number: Any, limit: float) -> Any:
     size = builder.call(builder.module.declare_intrinsic("llvm.fabs", [_DOUBLE]), [number])
     return builder.fcmp_unordered(">=", size, _DOUBLE(limit))
@@ -82,7 +91,7 @@ def reader(layout: Layout | None) -> Any:
         def read(part: Any) -> Any:
             if _is_tuple(part):
                 return context.make_tuple(builder, part, [read(item) for item in part])
-            return _convert(context, builder, builder.load(next(cells)), types.float64, part)
+            return context.cast(builder, builder.load(next(cells)), types.float64, part)
 
         return values[2] if layout is None else read(kind)
 
@@ -90,7 +99,7 @@ def reader(layout: Layout | None) -> Any:
 
 
 def writer(layout: Layout) -> Any:
-    """`write(rows, row, lane, value)` stores a value, and raises if a number is not finite or would be rounded."""
+    """`write(rows, row, lane, value)` stores a value, and raises if a number is not finite or not of its kind."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         cells = _cells(context, builder, signature, values)
@@ -101,11 +110,14 @@ def writer(layout: Layout) -> Any:
                     write(*pair)
                 return
             number = context.cast(builder, value, kind, types.float64)
-            limit = float("inf") if isinstance(kind, types.Float) else LARGEST_EXACT
-            refuse_if(context, builder, beyond(builder, number, limit))
-            builder.store(number, next(cells))
+            cell = next(cells)
+            if kind != types.boolean:
+                refuse_if(context, builder, beyond(builder, number, LARGEST_EXACT if kind == types.int64 else math.inf))
+            if kind != types.float64:  # As an integer: choosing between two doubles costs x86 a branch.
+                number, cell = builder.bitcast(number, WORD), builder.bitcast(cell, WORD.as_pointer())
+            builder.store(number, cell)
 
-        write(values[3], signature.args[3])
+        write(_convert(context, builder, values[3], signature.args[3], type_of(layout)), type_of(layout))
 
     @intrinsic
     def write(context: Any, rows: Any, row: Any, lane: Any, value: Any) -> Any:
@@ -175,16 +187,14 @@ def put(context: Any, items: Any, index: Any, value: Any) -> Any:
     target = items if named else types.Tuple(kinds)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        at, count = values[1], values[1].type(len(kinds))
-        at = builder.select(cgutils.is_neg_int(builder, at), builder.add(at, count), at)
-        refuse_if(context, builder, builder.icmp_unsigned(">=", at, count))
+        at = position(context, builder, values[1], len(kinds))
         parts = [
             builder.select(
-                builder.icmp_signed("==", at, at.type(position)),
+                builder.icmp_signed("==", at, at.type(place)),
                 context.cast(builder, values[2], value, kind),
-                context.cast(builder, old, items[position], kind),
+                context.cast(builder, old, items[place], kind),
             )
-            for position, (old, kind) in enumerate(zip(cgutils.unpack_tuple(builder, values[0]), kinds, strict=True))
+            for place, (old, kind) in enumerate(zip(cgutils.unpack_tuple(builder, values[0]), kinds, strict=True))
         ]
         source = types.Tuple(kinds)
         return _convert(context, builder, context.make_tuple(builder, source, parts), source, target)

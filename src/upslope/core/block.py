@@ -28,6 +28,7 @@ class Block(NamedTuple):
     counters: Words1
     streams: Words2
     restarts: Bytes1  # lanes that wait for a first state
+    irregular: Bytes1  # set once an int or bool field has held something else, which compiled code would misread
     lanes: int  # lanes in use; the arrays are padded to whole packs
 
 
@@ -56,6 +57,7 @@ def new_block(rows: int, lanes: int, states: int, observations: int | None, acti
         counters=filled(0, np.uint64),
         streams=aligned_zeros((width, 2), np.uint64),
         restarts=filled(0, np.uint8),
+        irregular=np.zeros(1, np.uint8),
         lanes=lanes,
     )
 

@@ -6,7 +6,7 @@ Each takes the address of a stream, then floats. A finite draw on a stream with 
 import math
 from typing import Any
 
-from upslope.core.jit import inline, kernel
+from upslope.core.jit import inline, kernel, short_kernel
 from upslope.core.streams import next_unit
 from upslope.core.tape import ADVANCE, BEGIN, CHANCE, MORE, REPEAT, VALUE, tape_of, visit
 
@@ -48,13 +48,13 @@ def _close_count(node: Any, ratio: float) -> None:
     node[MORE] = ratio >= 1.0 or node[CHANCE] * ratio > 0.1 * TAIL * (1.0 - ratio)
 
 
-@kernel
+@short_kernel
 def random(stream: int) -> float:
     _continuous(stream)
     return next_unit(stream)
 
 
-@kernel
+@short_kernel
 def uniform(stream: int, low: float, high: float) -> float:
     if not 0.0 <= high - low < math.inf:
         raise ValueError("rng.uniform needs finite low <= high")
@@ -94,7 +94,7 @@ def gamma(stream: int, shape: float, scale: float) -> float:
     return scale * _standard_gamma(stream, shape)
 
 
-@kernel
+@short_kernel
 def bernoulli(stream: int, p: float) -> bool:
     if not -TAIL <= p <= 1.0 + TAIL:
         raise ValueError("rng.bernoulli needs p between 0 and 1")
@@ -108,7 +108,7 @@ def bernoulli(stream: int, p: float) -> bool:
     return node[VALUE] != 0.0
 
 
-@kernel
+@short_kernel
 def categorical(stream: int, weights: Any) -> int:
     total, least, last = 0.0, 0.0, 0
     for index in range(len(weights)):
@@ -133,7 +133,7 @@ def categorical(stream: int, weights: Any) -> int:
     return int(node[VALUE])
 
 
-@kernel
+@short_kernel
 def integers(stream: int, low: float, high: float) -> int:
     if high == -math.inf:
         low, high = 0.0, low

@@ -46,10 +46,15 @@ def cached_under(key: str) -> Iterator[bool]:
             numba.config.CACHE_DIR = before
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, forceinline: bool = False) -> Function:
     """Compile on first use and cache on disk. Python and compiled code can both call the result."""
     with cached_under(source_key(function.__module__)) as cache:
-        return numba.njit(function, cache=cache, nogil=True, no_cfunc_wrapper=True, **OPTIONS)
+        return numba.njit(function, cache=cache, nogil=True, no_cfunc_wrapper=True, forceinline=forceinline, **OPTIONS)
+
+
+def short_kernel(function: Function) -> Function:
+    """A kernel that is cheaper than a call, and so is copied into its compiled callers."""
+    return kernel(function, forceinline=True)
 
 
 def inline(function: Function) -> Function:

@@ -136,6 +136,11 @@ class Layout:
             return lambda numbers: _narrowed(next(numbers), kind)
         return lambda numbers: tuple.__new__(kind, [build(numbers) for build in builders])
 
+    def holds(self, columns: Any) -> bool:
+        """Whether every column of a (number, count) array has whole numbers and booleans where they belong."""
+        whole, truths = (columns[[found is kind for found in self.kinds]] for kind in (int, bool))
+        return bool((whole == np.rint(whole)).all() and (truths == (truths != 0)).all())
+
     def to_json(self) -> Any:
         if self.is_number:
             return self.kind.__name__

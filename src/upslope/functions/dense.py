@@ -24,7 +24,8 @@ def plan_of(widths: Sequence[int]) -> Array:
 
 
 def new_units(plan: Array, rows: int, width: int) -> Array:
-    units = aligned_zeros((rows, plan[-1, FIRST_OUTPUT] + plan[-1, OUTPUTS], width), np.float32)
+    # An odd count spreads a unit's rows over the cache's sets.
+    units = aligned_zeros((rows, (plan[-1, FIRST_OUTPUT] + plan[-1, OUTPUTS]) | 1, width), np.float32)
     units[:, plan[:, FIRST_OUTPUT] - 1] = 1.0
     return units
 
@@ -80,28 +81,31 @@ def forward(plan: Array, weights: Array, units: Array, row: int) -> None:
 
 @inline
 def _sum_products(layer: Array, units: Array, rows: int, signals: Array, scratch: Array, sums: Array) -> None:
-    source, sources = layer[FIRST_INPUT], layer[INPUTS]
+    """The outer loop takes the wider side of the layer, so that the narrower side stays in the first-level cache."""
+    wide, narrow = (layer[FIRST_OUTPUT], layer[OUTPUTS], layer[INPUTS]), (layer[FIRST_INPUT], layer[INPUTS], np.int64(1))
+    if narrow[1] > wide[1]:
+        wide, narrow = narrow, wide
     for lane in range(0, units.shape[2], PACK):
-        for j in range(layer[OUTPUTS]):
+        for j in range(wide[1]):
             for row in range(rows):
-                delta = load(units, (row, layer[FIRST_OUTPUT] + j, lane))
-                store(scratch, (row, 0), delta * load(signals, (0, row, lane)))
-                store(scratch, (row, PACK), delta * load(signals, (1, row, lane)))
-            for i in range(0, sources, 2):
-                other = min(i + 1, sources - 1)
+                unit = load(units, (row, wide[0] + j, lane))
+                store(scratch, (row, 0), unit * load(signals, (0, row, lane)))
+                store(scratch, (row, PACK), unit * load(signals, (1, row, lane)))
+            for i in range(0, narrow[1], 2):
+                other = min(i + 1, narrow[1] - 1)
                 a0 = a1 = b0 = b1 = splat(0.0)
                 for row in range(rows):
                     first, second = load(scratch, (row, 0)), load(scratch, (row, PACK))
-                    x, y = load(units, (row, source + i, lane)), load(units, (row, source + other, lane))
+                    x, y = load(units, (row, narrow[0] + i, lane)), load(units, (row, narrow[0] + other, lane))
                     a0 += first * x
                     a1 += second * x
                     b0 += first * y
                     b1 += second * y
-                weight = layer[FIRST_WEIGHT] + j * sources
-                store(sums, (0, weight + i, lane), a0)
-                store(sums, (1, weight + i, lane), a1)
-                store(sums, (0, weight + other, lane), b0)
-                store(sums, (1, weight + other, lane), b1)
+                weight = layer[FIRST_WEIGHT] + j * wide[2]
+                store(sums, (0, weight + i * narrow[2], lane), a0)
+                store(sums, (1, weight + i * narrow[2], lane), a1)
+                store(sums, (0, weight + other * narrow[2], lane), b0)
+                store(sums, (1, weight + other * narrow[2], lane), b1)
 
 
 @inline

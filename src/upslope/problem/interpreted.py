@@ -36,6 +36,7 @@ class Interpreter:
             if "measures" in self.layouts:
                 figures = checked.call("measures", state, action, following)
                 block.measures[row, :, lane] = checked.numbers("measures", self.layouts["measures"], figures, state, action)
+        block.irregular[0] |= not layout.holds(block.states[row + 1])
 
     def look(self, block: Block, row: int) -> None:
         checked, states = self.checked, lane_values(self.layouts["state"], block.states, row, block.lanes)
@@ -43,6 +44,7 @@ class Interpreter:
             for lane, rng in enumerate(lane_rngs(block, OBSERVE)):
                 seen = checked.observe(states[lane], rng)
                 block.observations[row, :, lane] = checked.numbers("observe", self.layouts["observation"], seen, states[lane])
+            block.irregular[0] |= not self.layouts["observation"].holds(block.observations[row])
         if "allowed" in checked.methods:
             block.masks[row, :, : block.lanes] = np.array([checked.mask(state) for state in states]).T
 
@@ -52,3 +54,4 @@ class Interpreter:
                 state = self.checked.call("start", None, None, rng)
                 block.states[row, :, lane] = self.checked.numbers("start", self.layouts["state"], state, None)
                 block.restarts[lane] = self.checked.is_terminal(state)
+        block.irregular[0] |= not self.layouts["state"].holds(block.states[row])

@@ -20,6 +20,8 @@ def step_loop(parts: Any) -> Loop:
     def step(data: int, address: int, row: int) -> int:
         extra, problem = read_data(data)
         block, menu = unpin(Block, address), unpin(Menu, extra)
+        if block.irregular[0]:
+            return FAILED
         for lane in range(block.lanes):
             state = parts.read_state(block.states, row, lane)
             action = parts.read_action(menu.actions, 0, block.actions[row, lane])
@@ -45,6 +47,8 @@ def look_loop(parts: Any) -> Loop:
     def look(data: int, address: int, row: int) -> int:
         extra, problem = read_data(data)
         block, menu = unpin(Block, address), unpin(Menu, extra)
+        if block.irregular[0]:
+            return FAILED
         for lane in range(block.lanes):
             state = parts.read_state(block.states, row, lane)
             if parts.observes_randomly:

@@ -59,8 +59,11 @@ class Lanes:
         self.world, self.count, self.meter = world, count, meter or Meter()
         self.compiled = world.compiled and actor.compiled
         threads = (threads or core_count()) if self.compiled else 1
-        width = 2 * PACK if count >= 2 * PACK * threads else PACK
         numbers = actor.footprint + len(world.spaces.actions) + 2 * len(world.state.kinds)
+        # Wide groups spread the cost of each call; narrow ones keep a large policy's block in the cache.
+        width = PACK
+        while width < 4 * PACK and count >= 4 * width * threads and width * numbers < 1000:
+            width *= 2
         rows = rows or max(2, min(_ROWS, _BLOCK_NUMBERS // numbers))
         self._stop = np.zeros(16, np.int64)
         keys = lane_keys(count, seed, use)

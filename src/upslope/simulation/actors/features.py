@@ -10,7 +10,7 @@ from upslope.core.arrays import Array
 from upslope.core.block import Block
 from upslope.core.layout import Layout
 from upslope.core.pinned import Doubles3, Singles1, Singles3, aligned_zeros, unpin
-from upslope.core.routine import OK, Interpreted, routine
+from upslope.core.routine import FAILED, OK, Interpreted, routine
 from upslope.core.simd import PACK, load, splat, store, where
 from upslope.policy.features import FeatureCalls, FeaturePolicy
 from upslope.problem.interpreted import lane_values
@@ -42,6 +42,8 @@ def _features_loop(parts: Any) -> Loop:
     def features(data: int, address: int, row: int) -> int:
         extra, problem = read_data(data)
         block, work = unpin(Block, address), unpin(_Features, extra)
+        if block.irregular[0]:
+            return FAILED
         for index in range(block.masks.shape[1]):
             action = parts.read_action(work.menu, 0, index)
             for lane in range(block.lanes):

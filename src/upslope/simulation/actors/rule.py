@@ -34,6 +34,8 @@ def _rule_loop(parts: Any) -> Loop:
     def rule(data: int, address: int, row: int) -> int:
         extra, problem = read_data(data)
         block, work = unpin(Block, address), unpin(_Ruling, extra)
+        if block.irregular[0]:
+            return FAILED
         for lane in range(block.lanes):
             if parts.takes_allowed:
                 for other in range(len(work.allowed)):
