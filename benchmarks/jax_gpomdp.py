@@ -97,7 +97,9 @@ def by_blocks(problem, theta, state, uniforms, rows):
         return following, (state, action, reward)
 
     state, (states, actions, rewards) = jax.lax.scan(forward, state, (uniforms, rows))
-    _, returns = jax.lax.scan(lambda later, r: (r + BETA * later,) * 2, jnp.zeros_like(rewards[0]), rewards, reverse=True)
+    _, returns = jax.lax.scan(
+        lambda later, r: (r + BETA * later,) * 2, jnp.zeros_like(rewards[0]), rewards, reverse=True
+    )
 
     def add(total, inputs):
         slope = jax.grad(lambda theta: taken(problem, theta, inputs[0], inputs[1]) @ inputs[2])(theta)
@@ -144,6 +146,10 @@ def rate(problem, form, batch, seconds=0.5):
 
 if __name__ == "__main__":
     chosen = CallAdmission() if sys.argv[1] == "0" else PuckFlat(int(sys.argv[1]))
-    trials = [(*rate(chosen, form, batch), form.__name__, batch) for form in (by_blocks, by_traces) for batch in (128, 512, 2048, 8192)
-              if form is by_blocks or batch * getattr(chosen, "hidden", 1) <= 16384]
+    trials = [
+        (*rate(chosen, form, batch), form.__name__, batch)
+        for form in (by_blocks, by_traces)
+        for batch in (128, 512, 2048, 8192)
+        if form is by_blocks or batch * getattr(chosen, "hidden", 1) <= 16384
+    ]
     print(json.dumps(max(trials)))

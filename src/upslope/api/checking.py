@@ -45,7 +45,9 @@ def check(problem: Any, *, discount: float | None = None, average: bool = False)
         if not world.repeatable:
             raise ProblemError(str(notices[-1].message))
         least = Effort.usual(world.compiled).least
-        [score] = evaluate_policies(world, [uniform_policy(world.spaces)], 0, effort=Effort(least, least, 4 * least, 3.0))
+        [score] = evaluate_policies(
+            world, [uniform_policy(world.spaces)], 0, effort=Effort(least, least, 4 * least, 3.0)
+        )
     remarks = [str(notice.message) for notice in notices] + _misnamed(world)
     if score.status is not Status.OK:
         remarks.append(f"Under random actions, {score.status.message}.")

@@ -50,7 +50,9 @@ def gpomdp(
     check_beta(walkers, beta)
     require(0 <= warm_up < 1, "warm_up must be a share from 0 to below 1")
     needs_baseline = walkers.world.timed and walkers.world.objective == "average"
-    require(baseline or not needs_baseline, "with durations the baseline is part of the gradient, so it cannot be left out")
+    require(
+        baseline or not needs_baseline, "with durations the baseline is part of the gradient, so it cannot be left out"
+    )
     return _measured(lane_gradient(walkers, bound.parameters, rows, int(warm_up * rows), beta, baseline))
 
 
@@ -58,7 +60,9 @@ def gpomdp_path(problem: Any, policy: Any, *, beta: float, steps: int = 1 << 20,
     """GPOMDP exactly as published: one sample path, an eligibility trace and a running mean."""
     walkers, _, rows = _setting(problem, policy, steps, seed, 1, 1, rows=1)
     plain = walkers.world.objective == "average" and not walkers.world.timed
-    require(plain, "the published algorithm is for average reward a step: use gpomdp for episodes, discounts or durations")
+    require(
+        plain, "the published algorithm is for average reward a step: use gpomdp for episodes, discounts or durations"
+    )
     check_beta(walkers, beta)
     return path_gradient(walkers, rows, beta)
 

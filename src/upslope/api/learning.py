@@ -45,7 +45,9 @@ def train(
     accepted = list(inspect.signature(METHODS[method]).parameters)[1:]
     for name in settings:
         require(name in accepted, f"{method}: {unknown('setting', name, accepted)}")
-    options = Options(seconds=seconds, steps=steps, seed=seed, threads=threads, deterministic=deterministic, progress=progress)
+    options = Options(
+        seconds=seconds, steps=steps, seed=seed, threads=threads, deterministic=deterministic, progress=progress
+    )
     world = prepare(problem, discount=discount, average=average)
     if "policy" in settings:
         settings["policy"] = find_policy(world, settings["policy"], features)
@@ -68,4 +70,6 @@ def olpomdp(
     problem: Any, policy: Any = "network", *, beta: float | None = None, step_size: float | None = None, **options: Any
 ) -> Training:
     """θ += step_size · r · z after every step. With `lanes=1, centred=False` it is the published rule exactly."""
-    return train(problem, "olpomdp", policy=policy, beta=beta, step_size=step_size, **{"deterministic": False} | options)
+    return train(
+        problem, "olpomdp", policy=policy, beta=beta, step_size=step_size, **{"deterministic": False} | options
+    )

@@ -46,7 +46,9 @@ def _find(reference: str) -> Any:
 
 def _from_file(path: str, name: str | None) -> Any:
     module = run_file(path)
-    found = {key: value for key, value in vars(module).items() if _is_problem_class(value) or isinstance(value, Problem)}
+    found = {
+        key: value for key, value in vars(module).items() if _is_problem_class(value) or isinstance(value, Problem)
+    }
     if name is not None:
         require(name in found, f"{path}: {unknown('problem', name, found)}")
         return found[name]

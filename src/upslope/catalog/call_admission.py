@@ -33,7 +33,9 @@ class CallAdmission(Problem):
         return self.lines * max(rate / width for rate, width in zip(self.departure_rates, self.bandwidths, strict=True))
 
     def used(self, link: Link) -> int:
-        return link.calls[0] * self.bandwidths[0] + link.calls[1] * self.bandwidths[1] + link.calls[2] * self.bandwidths[2]
+        return (
+            link.calls[0] * self.bandwidths[0] + link.calls[1] * self.bandwidths[1] + link.calls[2] * self.bandwidths[2]
+        )
 
     def start(self, rng: Rng) -> Link:
         return Link((0, 0, 0), NOBODY)

@@ -20,12 +20,16 @@ def train(
     steps: Annotated[str | None, Option(metavar="N", help="Train for this many steps, such as 1e7.")] = None,
     out: Annotated[str | None, Option(metavar="FILE", help="Save the policy here.")] = None,
     baseline: Annotated[str | None, Option(metavar="POLICY", help="Report the gain over this policy.")] = None,
-    policy: Annotated[str | None, Option(metavar="FORM", help="network, linear, table, your up.Features, or a saved policy.")] = None,
+    policy: Annotated[
+        str | None, Option(metavar="FORM", help="network, linear, table, your up.Features, or a saved policy.")
+    ] = None,
     hidden: Annotated[str | None, Option(metavar="N[,N]", help="The network's hidden layers.")] = None,
     beta: Annotated[float | None, Option(metavar="B", help="Decay of the eligibility trace.")] = None,
     step_size: Annotated[float | None, Option(metavar="X", help="Step size, for methods that have one.")] = None,
     lanes: Annotated[int | None, Option(metavar="N", min=1, help="Copies of the problem to simulate together.")] = None,
-    deterministic: Annotated[bool | None, Option("--deterministic/--stochastic", help="Fix the kind of policy returned.")] = None,
+    deterministic: Annotated[
+        bool | None, Option("--deterministic/--stochastic", help="Fix the kind of policy returned.")
+    ] = None,
     features: FeaturesOption = None,
     parameters: Set = None,
     discount: Discount = None,
@@ -103,7 +107,11 @@ def evaluate(
 
 
 def check(
-    problem: ProblemArgument, parameters: Set = None, discount: Discount = None, average: Average = False, as_json: Json = False
+    problem: ProblemArgument,
+    parameters: Set = None,
+    discount: Discount = None,
+    average: Average = False,
+    as_json: Json = False,
 ) -> Answer:
     """Look for mistakes in a problem."""
     result = up.check(open_problem(problem, parameters), discount=discount, average=average)

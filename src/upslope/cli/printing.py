@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 def number(value: float, interval: tuple[float, float] | None = None, sign: str = "") -> str:
     """Enough digits to show what the interval resolves."""
     width = interval[1] - interval[0] if interval else 0.0
-    digits = 2 + math.ceil(math.log10(abs(value) / width)) if 0 < width < math.inf and value and math.isfinite(value) else 7
+    digits = (
+        2 + math.ceil(math.log10(abs(value) / width)) if 0 < width < math.inf and value and math.isfinite(value) else 7
+    )
     whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
     return f"{value:{sign}.{max(whole_digits, min(12, max(3, digits)))}g}"
 
@@ -24,7 +26,9 @@ def figure(value: float, interval: tuple[float, float], sign: str = "") -> str:
 def table(rows: Iterable[Sequence[Any]]) -> str:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max((len(row[i]) for row in cells if len(row) > i + 1), default=0) for i in range(max(map(len, cells)))]
-    return "\n".join("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)).rstrip() for row in cells)
+    return "\n".join(
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)).rstrip() for row in cells
+    )
 
 
 def objective(result: Any) -> str:
@@ -39,7 +43,11 @@ def objective(result: Any) -> str:
 def score_rows(result: Any) -> list[list[str]]:
     figures = [("reward", result.reward, result), *((name, m.value, m) for name, m in result.measures.items())]
     return [
-        [name, figure(value, of.interval), *([] if of.gain is None else [f"gain {figure(of.gain, of.gain_interval, '+')}"])]
+        [
+            name,
+            figure(value, of.interval),
+            *([] if of.gain is None else [f"gain {figure(of.gain, of.gain_interval, '+')}"]),
+        ]
         for name, value, of in figures
     ]
 
@@ -63,7 +71,9 @@ class ProgressLine:
         if progress.seconds >= self._due:
             self._due = progress.seconds + (0.1 if self._live else max(2.0, progress.seconds / 10))
             text = f"{progress.seconds:6.1f} s {progress.steps:>15,} steps   reward about {progress.reward:.6g}"
-            print(f"\r{text}\x1b[K" if self._live else text, end="" if self._live else "\n", file=sys.stderr, flush=True)
+            print(
+                f"\r{text}\x1b[K" if self._live else text, end="" if self._live else "\n", file=sys.stderr, flush=True
+            )
 
     def __enter__(self) -> "ProgressLine":
         return self

@@ -5,7 +5,15 @@ from typing import Any
 
 from upslope.core.errors import InputError, require
 
-_WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None, "inf": float("inf"), "-inf": -float("inf")}
+_WORDS = {
+    "true": True,
+    "yes": True,
+    "false": False,
+    "no": False,
+    "none": None,
+    "inf": float("inf"),
+    "-inf": -float("inf"),
+}
 
 
 def parse_value(text: str) -> Any:

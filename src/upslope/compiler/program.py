@@ -70,7 +70,9 @@ class Program:
 
     def _follow_attributes(self) -> None:
         followed: set[tuple[int, str]] = set()
-        while pairs := [(h, n) for h in (self.problem, *self._holders) for n in self._names if (id(h), n) not in followed]:
+        while pairs := [
+            (h, n) for h in (self.problem, *self._holders) for n in self._names if (id(h), n) not in followed
+        ]:
             for holder, name in pairs:
                 followed.add((id(holder), name))
                 try:

@@ -45,7 +45,13 @@ class Rewriter:
     """Rewrites one function. `compiled` gives the dispatcher of another; `constants` replaces the values it lists."""
 
     def __init__(
-        self, code: Any, program: Program, compiled: Callable[[FunctionType], Any], self_name: str | None, constants: dict[Any, Any], is_loop: bool
+        self,
+        code: Any,
+        program: Program,
+        compiled: Callable[[FunctionType], Any],
+        self_name: str | None,
+        constants: dict[Any, Any],
+        is_loop: bool,
     ) -> None:
         self.code, self.program, self.compiled, self.constants = code, program, compiled, constants
         self.definitions = ir_utils.build_definitions(code.blocks)
@@ -94,7 +100,9 @@ class Rewriter:
         return {
             origin
             for definition in self.definitions.get(name, ())
-            for origin in (self._origins(definition.name, passed) if isinstance(definition, ir.Var) else [id(definition)])
+            for origin in (
+                self._origins(definition.name, passed) if isinstance(definition, ir.Var) else [id(definition)]
+            )
         }
 
     def _needs_even_items(self, expression: Any) -> bool:
@@ -175,7 +183,10 @@ class Rewriter:
         signature = inspect.signature(function)
         if call.vararg is not None:
             rest = range(len(signature.parameters) - len(positional) - len(call.kws))
-            positional = [*positional, *(self._emit(ir.Expr.getitem(call.vararg, self._constant(i), call.loc)) for i in rest)]
+            positional = [
+                *positional,
+                *(self._emit(ir.Expr.getitem(call.vararg, self._constant(i), call.loc)) for i in rest),
+            ]
         bound = signature.bind(*positional, **dict(call.kws))
         bound.apply_defaults()
         return [value if isinstance(value, ir.Var) else self._constant(value) for value in bound.arguments.values()]

@@ -33,7 +33,9 @@ def field_hints(kind: type) -> dict[str, Any]:
         return typing.get_type_hints(kind)
     except (NameError, TypeError):  # Postponed annotations may name local classes; builtins still resolve.
         simple = {known.__name__: known for known in _KINDS}
-        written = {name: hint for base in reversed(kind.__mro__) for name, hint in getattr(base, "__annotations__", {}).items()}
+        written = {
+            name: hint for base in reversed(kind.__mro__) for name, hint in getattr(base, "__annotations__", {}).items()
+        }
         return {name: simple.get(getattr(hint, "__forward_arg__", hint), hint) for name, hint in written.items()}
 
 
@@ -145,7 +147,9 @@ class Layout:
         if self.is_number:
             return self.kind.__name__
         items = [item.to_json() for item in self.items]
-        return items if self.kind is tuple else {"name": self.kind.__name__, "fields": self.kind._fields, "items": items}
+        return (
+            items if self.kind is tuple else {"name": self.kind.__name__, "fields": self.kind._fields, "items": items}
+        )
 
     @classmethod
     def from_json(cls, data: Any) -> "Layout":

@@ -4,6 +4,8 @@ A record is a tuple of numbers, arrays and further tuples. Its numbers, and the 
 are laid out in a row of 64-bit words, so a single integer hands all of it to a kernel.
 """
 
+import itertools
+import math
 import struct
 import typing
 import weakref
@@ -136,9 +138,17 @@ words_at = _pointer_to(types.uint64)
 doubles_at = _pointer_to(types.float64)
 
 
+_PAGE = 4096
+_staggers = itertools.cycle(line * 64 * 11 % _PAGE for line in range(64))
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Zeros that start on a cache line and share none, so vector loads never split and threads never collide."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 192, np.uint8)
-    start = 64 + -memory.ctypes.data % 64
+    """Zeros for one thread to write, aligned to a cache line so that vector loads never split.
+
+    They get whole pages to themselves, since prefetchers pull in lines from all over a page, and start at varying
+    offsets so that arrays used together fall in different cache sets.
+    """
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 3 * _PAGE, np.uint8)
+    start = -memory.ctypes.data % _PAGE + next(_staggers)
     return memory[start : start + size].view(dtype).reshape(shape)

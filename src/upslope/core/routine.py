@@ -49,7 +49,11 @@ class Routine:
     """
 
     def __init__(
-        self, code: Code | None = None, data: Pinned[Any] | None = None, interpreted: Interpreted | None = None, keep: Any = ()
+        self,
+        code: Code | None = None,
+        data: Pinned[Any] | None = None,
+        interpreted: Interpreted | None = None,
+        keep: Any = (),
     ) -> None:
         self.data = data
         callback = _NATIVE(_guarded(interpreted)) if interpreted else None
@@ -117,7 +121,9 @@ def call(context: Any, routine: Any, block: Any, row: Any) -> Any:
 
         def run(function: Any) -> None:
             callee = builder.inttoptr(function, pointer)
-            ending, result = context.call_conv.call_function(builder, callee, types.int64, signature.args, [data, *rest])
+            ending, result = context.call_conv.call_function(
+                builder, callee, types.int64, signature.args, [data, *rest]
+            )
             builder.store(builder.select(ending.is_error, WORD(FAILED), result), status)
 
         with builder.if_then(builder.icmp_signed("!=", address, WORD(0))):

@@ -53,7 +53,9 @@ def _define(operation: Any, result: Any, emit: Any) -> None:
         return infer
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return emit(builder, *(_as_pack(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True)))
+        return emit(
+            builder, *(_as_pack(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True))
+        )
 
     for kinds in ((_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType)):
         lower_builtin(operation, *kinds)(generate)

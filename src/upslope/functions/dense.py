@@ -82,7 +82,10 @@ def forward(plan: Array, weights: Array, units: Array, row: int) -> None:
 @inline
 def _sum_products(layer: Array, units: Array, rows: int, signals: Array, scratch: Array, sums: Array) -> None:
     """The outer loop takes the wider side of the layer, so that the narrower side stays in the first-level cache."""
-    wide, narrow = (layer[FIRST_OUTPUT], layer[OUTPUTS], layer[INPUTS]), (layer[FIRST_INPUT], layer[INPUTS], np.int64(1))
+    wide, narrow = (
+        (layer[FIRST_OUTPUT], layer[OUTPUTS], layer[INPUTS]),
+        (layer[FIRST_INPUT], layer[INPUTS], np.int64(1)),
+    )
     if narrow[1] > wide[1]:
         wide, narrow = narrow, wide
     for lane in range(0, units.shape[2], PACK):

@@ -16,7 +16,7 @@ from upslope.core.block import Block
 from upslope.core.errors import PolicyError
 from upslope.core.jit import inline
 from upslope.core.pinned import Doubles1, Doubles2, Singles1, Singles2, aligned_zeros, unpin
-from upslope.core.routine import OK, Routine, call, routine
+from upslope.core.routine import Routine, call, routine
 from upslope.core.simd import PACK, load, store, total
 from upslope.simulation.actors.seat import Scoring, new_scoring
 from upslope.simulation.group import Group

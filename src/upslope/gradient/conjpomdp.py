@@ -40,7 +40,9 @@ def ascend(oracle: Oracle, policy: Policy) -> Iterator[Iterate]:
         parameters = parameters + step * unit
 
 
-def learn(session: Session, policy: Any = "network", beta: float | None = None, lanes: int | None = None) -> Iterator[Iterate]:
+def learn(
+    session: Session, policy: Any = "network", beta: float | None = None, lanes: int | None = None
+) -> Iterator[Iterate]:
     start = session.bind(policy)
     yield Iterate(start, np.nan, np.nan)
     count = lanes or (256 if session.world.compiled and session.meter.steps_left >= 1 << 21 else 64)

@@ -48,7 +48,12 @@ def gradient_of(samples: Floats, reward: float, reward_error: float, steps: int)
     count = len(samples)
     errors = samples.std(axis=0, ddof=1) / math.sqrt(count) if count > 1 else np.full(samples.shape[1], np.nan)
     return Gradient(
-        gradient=samples.mean(axis=0), standard_error=errors, reward=reward, reward_error=reward_error, steps=steps, samples=samples
+        gradient=samples.mean(axis=0),
+        standard_error=errors,
+        reward=reward,
+        reward_error=reward_error,
+        steps=steps,
+        samples=samples,
     )
 
 
@@ -78,7 +83,9 @@ def _new_follower(group: Group, beta: float) -> Routine:
     scorer, scoring = group.consumer(new_scorer)
     scoring.signals[0] = 1.0
     count = scoring.sums.shape[1]
-    return _follow(_Path(scorer.address, scoring, beta, np.zeros(count), np.zeros(count), np.zeros(1), np.zeros(1, np.int64)))
+    return _follow(
+        _Path(scorer.address, scoring, beta, np.zeros(count), np.zeros(count), np.zeros(1), np.zeros(1, np.int64))
+    )
 
 
 def _follow_path(group: Group, rows: int, beta: float) -> tuple[Floats, float]:

@@ -45,10 +45,14 @@ def _update(data: int, address: int, rows: int) -> int:
 def _new_updater(group: Group, beta: float, baseline: bool) -> Routine:
     tracer, weights = new_tracer(group, beta, baseline), group.seat.weights
     assert weights is not None
-    return _update(_Online(tracer.address, tracer.record, np.zeros(len(weights)), weights, np.zeros(1), np.zeros(1)), tracer)
+    return _update(
+        _Online(tracer.address, tracer.record, np.zeros(len(weights)), weights, np.zeros(1), np.zeros(1)), tracer
+    )
 
 
-def _run(group: Group, rows: int, parameters: Floats, step_size: float, settings: tuple) -> tuple[Floats, Floats, float]:
+def _run(
+    group: Group, rows: int, parameters: Floats, step_size: float, settings: tuple
+) -> tuple[Floats, Floats, float]:
     updater = group.consumer(_new_updater, *settings)
     work, pieces = updater.record, []
     work.parameters[:], work.step_size[0], work.power[0] = parameters, step_size, 0.0

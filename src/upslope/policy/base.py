@@ -74,7 +74,9 @@ class Policy(ABC):
     def _mask(self, allowed: Any, rows: int) -> Array:
         count = len(self.spaces.actions)
         if allowed is None and self.spaces.masked:
-            raise PolicyError(f"this policy was made for a problem that forbids some actions: pass allowed=, {count} booleans")
+            raise PolicyError(
+                f"this policy was made for a problem that forbids some actions: pass allowed=, {count} booleans"
+            )
         mask = np.ones(count, bool) if allowed is None else np.asarray(allowed)
         if mask.shape not in ((count,), (rows, count)) or not (mask.dtype == bool or np.isin(mask, (0, 1)).all()):
             raise PolicyError(f"allowed must be {count} booleans, one for each action")

@@ -43,7 +43,9 @@ class FeatureCalls:
         try:
             value = function(observation, action, **self._extras[which])
         except Exception as error:
-            raise ProblemError(f"the features {self.features.name} failed: {describe(error, function)}\n{situation}") from error
+            raise ProblemError(
+                f"the features {self.features.name} failed: {describe(error, function)}\n{situation}"
+            ) from error
         try:
             layout = Layout.of(value)
             numbers = layout.flatten(value, [])

@@ -14,7 +14,9 @@ class Network:
     hidden: int | Sequence[int] = 32
 
     def __post_init__(self) -> None:
-        require(all(isinstance(w, int) and 0 < w <= 4096 for w in self.layers), "hidden layers must have 1 to 4,096 units")
+        require(
+            all(isinstance(w, int) and 0 < w <= 4096 for w in self.layers), "hidden layers must have 1 to 4,096 units"
+        )
 
     @property
     def layers(self) -> tuple[int, ...]:

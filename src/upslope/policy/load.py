@@ -23,7 +23,11 @@ def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = N
     """
     header, arrays = read_archive(path)
     try:
-        common = {"spaces": Spaces.from_json(header["spaces"]), "deterministic": bool(header["deterministic"]), **arrays}
+        common = {
+            "spaces": Spaces.from_json(header["spaces"]),
+            "deterministic": bool(header["deterministic"]),
+            **arrays,
+        }
         if header["kind"] == FeaturePolicy.kind:
             chosen = _chosen(features, header["features"], header["offset"])
             return FeaturePolicy(**common, features=chosen, count=len(arrays["parameters"]), problem=problem)
@@ -40,8 +44,12 @@ def _chosen(given: GivenFeatures, name: str, has_offset: bool) -> Features:
     if isinstance(given, Sequence):
         given = next((features for features in given if features.name == name), None)
     if given is None:
-        raise PolicyError(f"this policy calls the features {name!r}: pass them as features=, or --features FILE.py:NAME")
+        raise PolicyError(
+            f"this policy calls the features {name!r}: pass them as features=, or --features FILE.py:NAME"
+        )
     features = given if isinstance(given, Features) else Features(given)
     if has_offset != (features.offset is not None):
-        raise PolicyError(f"this policy was made {'with' if has_offset else 'without'} an offset to its features {name!r}")
+        raise PolicyError(
+            f"this policy was made {'with' if has_offset else 'without'} an offset to its features {name!r}"
+        )
     return features

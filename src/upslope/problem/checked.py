@@ -1,9 +1,13 @@
 """Calls a problem's methods in the interpreter, and turns each breach of the contract into a located error."""
 
+import contextlib
 import inspect
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from upslope.core.blame import describe, place_of
 from upslope.core.errors import ProblemError, UpslopeError
@@ -68,7 +72,9 @@ class Checked:
             raise ProblemError(f"{self.name}.{name} must be a method {wanted}\n{place_of(method)}")
         return method
 
-    def fault(self, name: str, what: str, state: Any = None, action: int | None = None, where: str = "") -> ProblemError:
+    def fault(
+        self, name: str, what: str, state: Any = None, action: int | None = None, where: str = ""
+    ) -> ProblemError:
         situation = "" if state is None else f"\n  in state {brief(state)}"
         situation += "" if action is None else f" with action {self.actions.names[action]}"
         where = where or f"\n{place_of(self.methods[name])}"
@@ -99,9 +105,13 @@ class Checked:
             raise self.fault("step", "must return a duration always or never", state, action)
         following, reward, duration = result if self.timed else (*result, 1.0)
         if not (isinstance(reward, NUMBERS) and abs(reward) < 1e300):
-            raise self.fault("step", f"returned the reward {brief(reward)}, which is not a finite number", state, action)
+            raise self.fault(
+                "step", f"returned the reward {brief(reward)}, which is not a finite number", state, action
+            )
         if not (isinstance(duration, NUMBERS) and 0 <= duration < 1e300):
-            raise self.fault("step", f"returned the duration {brief(duration)}; it must be finite and >= 0", state, action)
+            raise self.fault(
+                "step", f"returned the duration {brief(duration)}; it must be finite and >= 0", state, action
+            )
         return following, reward, duration
 
     def _answer(self, name: str, state: Any, action: int | None = None) -> bool:
@@ -117,7 +127,11 @@ class Checked:
         return "allowed" not in self.methods or self._answer("allowed", state, action)
 
     def mask(self, state: Any) -> list[bool]:
-        mask = [self.allows(state, action) for action in range(len(self.actions))]
+        mask: list[Any] = []
+        with contextlib.suppress(Exception):  # Several times faster than checking each call, which is done on doubt.
+            mask = list(map(self.methods["allowed"], itertools.repeat(state), self.actions.values))
+        if set(map(type, mask)) not in ({bool}, {np.bool_}):
+            mask = [self.allows(state, action) for action in range(len(self.actions))]
         if not any(mask):
             raise self.fault("allowed", "allows no action", state)
         return mask

@@ -35,7 +35,9 @@ class Interpreter:
                 block.continues[row, lane] = not checked.is_terminal(following)
             if "measures" in self.layouts:
                 figures = checked.call("measures", state, action, following)
-                block.measures[row, :, lane] = checked.numbers("measures", self.layouts["measures"], figures, state, action)
+                block.measures[row, :, lane] = checked.numbers(
+                    "measures", self.layouts["measures"], figures, state, action
+                )
         block.irregular[0] |= not layout.holds(block.states[row + 1])
 
     def look(self, block: Block, row: int) -> None:
@@ -43,7 +45,9 @@ class Interpreter:
         if "observation" in self.layouts:
             for lane, rng in enumerate(lane_rngs(block, OBSERVE)):
                 seen = checked.observe(states[lane], rng)
-                block.observations[row, :, lane] = checked.numbers("observe", self.layouts["observation"], seen, states[lane])
+                block.observations[row, :, lane] = checked.numbers(
+                    "observe", self.layouts["observation"], seen, states[lane]
+                )
             block.irregular[0] |= not self.layouts["observation"].holds(block.observations[row])
         if "allowed" in checked.methods:
             block.masks[row, :, : block.lanes] = np.array([checked.mask(state) for state in states]).T

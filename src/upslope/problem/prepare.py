@@ -67,7 +67,9 @@ class _Compiler:
         block.actions[0, : block.lanes] = sample_actions
         if not world.repeatable:
             reason = f"equal calls give unequal results, so seeds do not repeat a run\n{place_of(world.problem.step)}"
-            Trusted(world.name, None).give_up(reason, "draw every random number from rng, and keep all memory in the state")
+            Trusted(world.name, None).give_up(
+                reason, "draw every random number from rng, and keep all memory in the state"
+            )
             return world
         step = self._routine(
             "step",
@@ -98,7 +100,9 @@ class _Compiler:
             block.restarts[:] = 1
             outputs = [block.states, block.restarts]
             start = self._routine("start", loops.start_loop, ("start", "is_terminal"), outputs, episodic=world.episodic)
-        return dataclasses.replace(world, step=step, look=look or world.look, start=start or world.start, compiled=compiled)
+        return dataclasses.replace(
+            world, step=step, look=look or world.look, start=start or world.start, compiled=compiled
+        )
 
     def _routine(self, role: str, loop: Any, names: tuple[str, ...], outputs: list[Any], **rest: Any) -> Routine | None:
         world, actions = self.world, self.world.spaces.actions

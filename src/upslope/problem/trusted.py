@@ -12,7 +12,9 @@ from upslope.core.errors import notice
 from upslope.core.pinned import Pinned
 from upslope.core.routine import OK, Interpreted, Routine
 
-_DIFFERENCES = "a negative power of an integer (write 2.0 ** -k), an integer beyond 64 bits, or a fraction in an int field"
+_DIFFERENCES = (
+    "a negative power of an integer (write 2.0 ** -k), an integer beyond 64 bits, or a fraction in an int field"
+)
 
 
 class Trusted:
@@ -36,7 +38,10 @@ class Trusted:
         try:
             compiled = build()
         except CompileError as error:
-            self.give_up(str(error), "keep to numbers, tuples, arrays, math and rng there; parameters and properties may use anything")
+            self.give_up(
+                str(error),
+                "keep to numbers, tuples, arrays, math and rng there; parameters and properties may use anything",
+            )
             return
         ran = compiled.bind(record)(block, 0) == OK
         if ran and all(np.allclose(a, b, rtol=1e-5, atol=1e-9) for a, b in zip(outputs, expected, strict=True)):
@@ -55,6 +60,8 @@ class Trusted:
             interpreted(block, row)
             if not self._fell_back:
                 self._fell_back = True
-                self.give_up(f"some of its calls cannot run compiled\n{place_of(self.function)}", f"look for {_DIFFERENCES}")
+                self.give_up(
+                    f"some of its calls cannot run compiled\n{place_of(self.function)}", f"look for {_DIFFERENCES}"
+                )
 
         return self.compiled.bind(record, fall_back)

@@ -64,7 +64,10 @@ class World:
             numbers = Layout.of(state).flatten(state, [])
         except ShapeError:
             numbers = []
-        require(len(numbers) == len(self.state.names), f"a state is the numbers ({', '.join(self.state.names)}), not {state!r}")
+        require(
+            len(numbers) == len(self.state.names),
+            f"a state is the numbers ({', '.join(self.state.names)}), not {state!r}",
+        )
         return numbers
 
     def new_block(self, rows: int, lanes: int) -> Block:

@@ -28,7 +28,9 @@ def jsonable(value: Any) -> Any:
         shown = (f.name for f in dataclasses.fields(value) if f.metadata.get("json", True))
         return {name: jsonable(item) for name in shown if (item := getattr(value, name)) is not None}
     if isinstance(value, dict) or hasattr(value, "_asdict"):
-        return {str(key): jsonable(item) for key, item in (value if isinstance(value, dict) else value._asdict()).items()}
+        return {
+            str(key): jsonable(item) for key, item in (value if isinstance(value, dict) else value._asdict()).items()
+        }
     if isinstance(value, np.ndarray | np.generic):
         return jsonable(value.tolist())
     if isinstance(value, list | tuple):
@@ -57,7 +59,9 @@ class Evaluation:
     status: Status
     seconds: float
     steps: int | None = None
-    coverage: float | None = None  # the chance that the interval holds the truth: 0.95, 1 for proven bounds, or no claim
+    coverage: float | None = (
+        None  # the chance that the interval holds the truth: 0.95, 1 for proven bounds, or no claim
+    )
     discount: float | None = None
     gain: float | None = None
     gain_interval: Interval | None = None

@@ -56,7 +56,10 @@ def bind(world: World, form: Any, seed: int = 0, meter: Meter | None = None) -> 
 
 
 def _check_size(count: int) -> None:
-    require(count <= MAX_PARAMETERS, f"this policy has {count:,} parameters, over the limit of {MAX_PARAMETERS:,}: choose a smaller form")
+    require(
+        count <= MAX_PARAMETERS,
+        f"this policy has {count:,} parameters, over the limit of {MAX_PARAMETERS:,}: choose a smaller form",
+    )
 
 
 def _random_play(world: World, seed: int, meter: Meter) -> Floats:
@@ -73,6 +76,11 @@ def _observe(group: Group, rows: int) -> Floats:
     while rows:
         count = min(rows, len(block.actions))
         group.roll(count)
-        seen.append(block.observations[1 : count + 1, :, : block.lanes].transpose(0, 2, 1).reshape(count * block.lanes, -1).copy())
+        seen.append(
+            block.observations[1 : count + 1, :, : block.lanes]
+            .transpose(0, 2, 1)
+            .reshape(count * block.lanes, -1)
+            .copy()
+        )
         rows -= count
     return np.concatenate(seen)

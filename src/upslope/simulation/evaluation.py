@@ -83,7 +83,10 @@ class _AverageRun(_Run):
             return
         earlier, later = (_rates(period) for period in self._periods)
         self.estimates = _rates(self._periods[0] + self._periods[1])
-        drifts = [abs((b - a).value) / ((b - a).error + _ROUNDING * abs(b.value) + 1e-300) for a, b in zip(earlier, later, strict=True)]
+        drifts = [
+            abs((b - a).value) / ((b - a).error + _ROUNDING * abs(b.value) + 1e-300)
+            for a, b in zip(earlier, later, strict=True)
+        ]
         self._judge((before + after)[REWARD:] / np.maximum((before + after)[TIME], 1e-300), drifts)
         self.settled = drifts[0] < _SUSPECT and self._drift < _DRIFTING
         self._drift = drifts[0]

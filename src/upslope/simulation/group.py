@@ -23,7 +23,9 @@ class Diverged(NoAnswerError):
 
 
 class Group:
-    def __init__(self, world: World, actor: Actor, keys: Array, rows: int, learning: bool, floor: float, stop: Array) -> None:
+    def __init__(
+        self, world: World, actor: Actor, keys: Array, rows: int, learning: bool, floor: float, stop: Array
+    ) -> None:
         self.world = world
         self.block = block = world.new_block(rows, len(keys))
         self.seat = actor.seat(block, learning)
@@ -82,7 +84,14 @@ class Group:
 
     def _position(self) -> list[Array]:
         block = self.block
-        return [block.states[0], block.observations[0], block.masks[0], block.episodes[0], block.weights[0], block.counters]
+        return [
+            block.states[0],
+            block.observations[0],
+            block.masks[0],
+            block.episodes[0],
+            block.weights[0],
+            block.counters,
+        ]
 
     def timeless_error(self, row: int = 0, lane: int = 0) -> ProblemError:
         state = brief(self.world.state.build(self.block.states[row, :, lane]))

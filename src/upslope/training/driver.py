@@ -108,6 +108,8 @@ def _select(session: Session, tracker: Tracker, options: Options, effort: Effort
     return candidates[max(range(len(candidates)), key=merit)]
 
 
-def _measure(session: Session, policy: Policy, options: Options, effort: Effort, seconds: float | None = None) -> list[Evaluation]:
+def _measure(
+    session: Session, policy: Policy, options: Options, effort: Effort, seconds: float | None = None
+) -> list[Evaluation]:
     policies = [policy] if options.baseline is None else [options.baseline, policy]
     return evaluate_policies(session.world, policies, session.seed, "measurement", session.threads, effort, seconds)

@@ -128,7 +128,9 @@ def features_actor(world: World, policy: FeaturePolicy) -> Actor:
     )
     trusted, sample = Trusted(features.name, features.function), world.looked_at_samples()
     work, interpreted = workspace(sample)
-    trusted.compile(lambda: compile_loop(_features_loop, parts, world.problem), work, interpreted, sample, list(work[1:]))
+    trusted.compile(
+        lambda: compile_loop(_features_loop, parts, world.problem), work, interpreted, sample, list(work[1:])
+    )
 
     def seat(block: Block, learning: bool) -> Seat:
         rows, width, (work, interpreted) = kept_rows(block, learning), len(block.counters), workspace(block)

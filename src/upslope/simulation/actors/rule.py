@@ -75,7 +75,11 @@ class Interpreted:
 
     def __init__(self, world: World, rule: Any, lanes: int) -> None:
         self.world, self.name, self.remembers = world, name_of(rule), has_memory(rule)
-        self.rules = [self._guarded(lambda: _own_copy(rule), rule, None) for _ in range(lanes)] if self.remembers else [rule] * lanes
+        self.rules = (
+            [self._guarded(lambda: _own_copy(rule), rule, None) for _ in range(lanes)]
+            if self.remembers
+            else [rule] * lanes
+        )
         self.acts = [rule.act if self.remembers else rule for rule in self.rules]
         self.extras = _extras_of(self.acts[0], self.name)
         self.expected = np.zeros(lanes, np.uint64)  # a lane's counter jumps when a new episode begins
@@ -103,7 +107,9 @@ class Interpreted:
             try:
                 block.actions[row, lane] = index = actions.index(action)
                 if not block.masks[row, index, lane]:
-                    raise ValueError(f"action {actions.names[index]} is not allowed there; name `allowed` to get the mask")
+                    raise ValueError(
+                        f"action {actions.names[index]} is not allowed there; name `allowed` to get the mask"
+                    )
             except ValueError as error:
                 where = f"{place_of(self.acts[lane])}\n  at observation {brief(seen)}"
                 raise ProblemError(f"the rule {self.name} chose wrongly: {error}\n{where}") from None

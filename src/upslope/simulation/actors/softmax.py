@@ -34,7 +34,10 @@ def _choose(data: int, address: int, row: int) -> int:
     for lane in range(0, scores.shape[2], PACK):
         best, chosen, poison = splat(-math.inf), splat(0.0), splat(0.0)
         for action in range(count):
-            allowed, score = load(block.masks, (row, action, lane)) > 0.0, load(scores, (slot, work.first + action, lane))
+            allowed, score = (
+                load(block.masks, (row, action, lane)) > 0.0,
+                load(scores, (slot, work.first + action, lane)),
+            )
             poison += where(allowed, score * 0.0, 0.0)
             chosen = where(where(allowed, score, -math.inf) > best, action, chosen)
             best = where(allowed, larger(score, best), best)
