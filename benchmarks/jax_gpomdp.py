@@ -1,6 +1,7 @@
 """GPOMDP in JAX on the same problems: jit, scan, float32, and each of the natural ways to form the gradient.
 
-Run as a script it prints the best rate, in steps a second, over batch sizes, forms and ways to use the cores.
+`python jax_gpomdp.py HIDDEN DEVICES` prints each form's best steps a second over batch sizes. HIDDEN 0 is call admission.
+With one device XLA spreads the work over the cores itself; with several, each runs its own share of the lanes.
 """
 
 import json
@@ -146,10 +147,8 @@ def rate(problem, form, batch, seconds=0.5):
 
 if __name__ == "__main__":
     chosen = CallAdmission() if sys.argv[1] == "0" else PuckFlat(int(sys.argv[1]))
-    trials = [
-        (*rate(chosen, form, batch), form.__name__, batch)
-        for form in (by_blocks, by_traces)
-        for batch in (128, 512, 2048, 8192)
-        if form is by_blocks or batch * getattr(chosen, "hidden", 1) <= 16384
-    ]
-    print(json.dumps(max(trials)))
+    best = {
+        form.__name__: max(rate(chosen, form, batch) for batch in batches)
+        for form, batches in ((by_blocks, (128, 512, 2048, 8192)), (by_traces, (32, 128, 512, 2048)))
+    }
+    print(json.dumps(best))

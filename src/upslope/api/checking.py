@@ -52,7 +52,7 @@ def check(problem: Any, *, discount: float | None = None, average: bool = False)
     if score.status is not Status.OK:
         remarks.append(f"Under random actions, {score.status.message}.")
     return Checkup(
-        **score.fields() | {"name": world.name},
+        **score.fields(name=world.name),
         state=world.state.names,
         observation=world.spaces.observation.names,
         actions=str(world.spaces.actions),

@@ -84,7 +84,8 @@ def reinforce(
     `recurrent`, and the baseline is the average reward, which the estimate then needs.
     """
     walkers, bound, rows = _setting(problem, policy, steps, seed, lanes, threads)
-    world, state = walkers.world, ()
+    world = walkers.world
+    state: tuple[float, ...] = ()
     if world.objective == "average":
         require(recurrent is not None and baseline, "a long-run average needs a recurrent state, and the baseline")
         state = tuple(world.numbers_of_state(recurrent))

@@ -40,7 +40,7 @@ def train(
     `baseline` is a policy to report the gain over. `settings` go to the method: `policy` (a form, or a policy to
     start from), `beta`, `lanes`, `step_size`.
     """
-    method = (method or DEFAULT_METHOD).lower()
+    method = str(method or DEFAULT_METHOD).lower()
     require(method in METHODS, unknown("method", method, METHODS))
     accepted = list(inspect.signature(METHODS[method]).parameters)[1:]
     for name in settings:
@@ -63,13 +63,13 @@ def train(
 
 def conjpomdp(problem: Any, policy: Any = "network", *, beta: float | None = None, **options: Any) -> Training:
     """Conjugate gradient ascent with GPOMDP and GSEARCH. Takes `train`'s options; the policy stays stochastic."""
-    return train(problem, "conjpomdp", policy=policy, beta=beta, **{"deterministic": False} | options)
+    options.setdefault("deterministic", False)
+    return train(problem, "conjpomdp", policy=policy, beta=beta, **options)
 
 
 def olpomdp(
     problem: Any, policy: Any = "network", *, beta: float | None = None, step_size: float | None = None, **options: Any
 ) -> Training:
     """θ += step_size · r · z after every step. With `lanes=1, centred=False` it is the published rule exactly."""
-    return train(
-        problem, "olpomdp", policy=policy, beta=beta, step_size=step_size, **{"deterministic": False} | options
-    )
+    options.setdefault("deterministic", False)
+    return train(problem, "olpomdp", policy=policy, beta=beta, step_size=step_size, **options)

@@ -9,10 +9,11 @@ from typing import Any
 from upslope.api.files import run_file, split_reference
 from upslope.api.worlds import prepare
 from upslope.core.errors import InputError, require, unknown
-from upslope.policy.base import Policy
+from upslope.policy.base import Agent, Policy
 from upslope.policy.forms import Features, Form
 from upslope.policy.load import load_policy
 from upslope.problem.world import World
+from upslope.results.records import Evaluation
 from upslope.simulation.actors.rule import name_of
 from upslope.simulation.binding import FORMS, bind
 
@@ -21,7 +22,7 @@ def find_policy(world: World, given: Any, features: Any = None) -> Any:
     """A policy, a form or a rule. Text is `uniform`, a form's name, a saved file, `file.py:name`, or a name in the
     problem's own file."""
     if not isinstance(given, str | os.PathLike):
-        return given
+        return given.policy if isinstance(given, Agent | Evaluation) and hasattr(given, "policy") else given
     reference = os.fspath(given)
     if reference == "uniform":
         return bind(world, reference)

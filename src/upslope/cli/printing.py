@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 def number(value: float, interval: tuple[float, float] | None = None, sign: str = "") -> str:
     """Enough digits to show what the interval resolves."""
     width = interval[1] - interval[0] if interval else 0.0
-    digits = (
-        2 + math.ceil(math.log10(abs(value) / width)) if 0 < width < math.inf and value and math.isfinite(value) else 7
-    )
+    resolved = 0 < width < math.inf and 0 < abs(value) < math.inf
+    digits = 2 + math.ceil(math.log10(abs(value) / width)) if resolved else 7
     whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
     return f"{value:{sign}.{max(whole_digits, min(12, max(3, digits)))}g}"
 

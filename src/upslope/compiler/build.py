@@ -14,6 +14,7 @@ from numba.core import compiler, compiler_machinery, typed_passes, untyped_passe
 from numba.extending import intrinsic
 
 from upslope.compiler import tuples
+from upslope.compiler.idioms import without_generators
 from upslope.compiler.lowering import CheckedLowering
 from upslope.compiler.program import Program
 from upslope.compiler.rewrite import Rewriter
@@ -100,7 +101,9 @@ class _Build:
 
     def renamed(self, function: FunctionType) -> FunctionType:
         """A copy whose symbol cannot collide with another program's when both are loaded from the cache."""
-        copy = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
+        copy = FunctionType(
+            without_generators(function), function.__globals__, None, function.__defaults__, function.__closure__
+        )
         copy.__kwdefaults__, copy.__module__ = function.__kwdefaults__, __name__
         copy.__qualname__ = f"{function.__name__}_{self.key}".replace("<", "").replace(">", "")
         self.originals[copy] = function
@@ -142,6 +145,10 @@ def _reason(error: Exception) -> str:
     first = next((line for line in lines if line and not line.startswith("Failed in")), type(error).__name__)
     if untyped := re.search(r"Untyped global name '\w+'.* '(.*)'>|NameError: name '(\w+)' is not", first):
         return f"it uses a value of type {untyped[1] or untyped[2]}"
+    if "No implementation" in first and (call := next((line for line in lines if line.startswith(">>> ")), None)):
+        return f"there is no compiled form of {re.sub(r'Literal.(.*?).[(].*?[)]', r'a constant', call[4:])[:120]}"
+    if "yield in a closure" in first:
+        return "it uses a generator expression; put it in square brackets"
     return re.sub(r" of type Parameters\(.*| from .*/.*", "", first)[:160]
 
 
@@ -196,7 +203,8 @@ def compile_loop(
 def _build(loop: Any, program: Program, key: str, strings: dict[str, int]) -> Any:
     """The machine code, or the reason that there is none."""
     kind = _data_type(program)
-    constants = {read_data: intrinsic(lambda context, data: (kind(types.int64), reader_of(kind))), **strings}
+    constants: dict[Any, Any] = dict(strings)
+    constants[read_data] = intrinsic(lambda context, data: (kind(types.int64), reader_of(kind)))
     for allocates in (False, True):  # Reference counting makes cheap steps several times slower.
         build = _Build(program, key, constants, allocates)
         try:

@@ -4,7 +4,8 @@ import operator
 from typing import Any
 
 from numba import types
-from numba.core import cgutils, compiler_machinery, lowering, typed_passes
+from numba.core import cgutils, compiler_machinery, ir, lowering, typed_passes
+from numba.core.errors import TypingError
 
 from upslope.compiler import tuples
 
@@ -42,6 +43,17 @@ class _CheckedLower(lowering.Lower):
                 differs = builder.or_(too_large, builder.fcmp_ordered("<", right, right.type(0.0)))
             tuples.refuse_if(self.context, builder, differs)
         return super().lower_binop(result_type, expression, operation)
+
+    def lower_inst(self, statement: Any) -> Any:
+        if isinstance(statement, ir.SetItem | ir.StaticSetItem):
+            items, value = self.typeof(statement.target.name), self.typeof(statement.value.name)
+            if isinstance(items, types.List) and items.dtype != self.context.typing_context.unify_types(
+                items.dtype, value
+            ):
+                raise TypingError(
+                    "it stores a fraction in a list of whole numbers; start the list with floats", statement.loc
+                )
+        return super().lower_inst(statement)
 
     def lower_getitem(self, result_type: Any, expression: Any, value: Any, index: Any, signature: Any) -> Any:
         """Index a tuple of numbers through memory. Numba's jump table is mispredicted whenever the index is random."""

@@ -26,17 +26,17 @@ def _in_library(module: str | None) -> bool:
 def users_function(value: Any) -> FunctionType | None:
     """The plain function behind a value, unless Numba should supply its own version."""
     if isinstance(value, numba.core.dispatcher.Dispatcher):
-        value = value.py_func
+        value = value.py_func  # Its own compiled form would skip the bounds checks.
     elif hasattr(type(value), "cache_info"):
         value = value.__wrapped__
     return value if isinstance(value, FunctionType) and not _in_library(value.__module__) else None
 
 
-def _codes(code: CodeType) -> Iterable[CodeType]:
+def codes_in(code: CodeType) -> Iterable[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _codes(constant)
+            yield from codes_in(constant)
 
 
 class Program:
@@ -115,6 +115,7 @@ class Program:
             self._visit_object(value)
 
     def _visit_object(self, value: Any) -> None:
+        record: Any = value
         if function := users_function(value):
             self._visit_function(function)
         elif isinstance(value, MethodType):
@@ -127,7 +128,7 @@ class Program:
             self._facts.append(getattr(value, "__qualname__", value.__name__))
             if is_named(value):
                 self.named_classes.append(value)
-                self._facts.append((value._fields, repr(value._field_defaults), repr(field_hints(value))))
+                self._facts.append((record._fields, repr(record._field_defaults), repr(field_hints(record))))
             if _in_library(getattr(value, "__module__", "builtins")):
                 self._facts.append(getattr(value, "__module__", None))
             else:
@@ -137,7 +138,7 @@ class Program:
             self._holders.append(value)
 
     def _visit_function(self, function: FunctionType) -> None:
-        for code in _codes(function.__code__):
+        for code in codes_in(function.__code__):
             constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
             stable = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in constants]
             self._facts.append((code.co_code, stable, code.co_names, code.co_varnames, code.co_exceptiontable))

@@ -11,6 +11,7 @@ import numpy as np
 from numba.core import ir, ir_utils
 
 from upslope.compiler import tuples
+from upslope.compiler.idioms import SUBSTITUTES, as_tuple
 from upslope.compiler.program import MISSING, Program, users_function
 from upslope.compiler.values import as_data
 from upslope.core import draws
@@ -74,7 +75,7 @@ class Rewriter:
     def _assign(self, statement: Any) -> None:
         value, found = statement.value, MISSING
         if statement.target.name == self.self_name:
-            self.known[self.self_name] = self.program.problem
+            self.known[statement.target.name] = self.program.problem
         elif isinstance(value, ir.Global | ir.FreeVar | ir.Const):
             found = value.value
         elif isinstance(value, ir.Var):
@@ -156,6 +157,12 @@ class Rewriter:
                 return MISSING  # in a branch that the loop's flags rule out
             named = list(inspect.signature(self.known[call.func.name]).parameters)[len(call.args) :]
             call.kws = [(name, variable) for name, variable in call.kws if name in named]
+        elif callee is float:
+            call.func = self._constant(tuples.real)
+        elif substitute := next((new for old, new in SUBSTITUTES.items() if old is callee), None):
+            call.func = self._constant(self.compiled(substitute))
+        elif callee is tuple:
+            call.func = self._constant(as_tuple)
         elif callee is put:
             call.func = self._constant(tuples.put)
         elif is_named(callee):
@@ -166,15 +173,16 @@ class Rewriter:
         return MISSING
 
     def _call_method(self, function: Any, receiver: Any, call: Any) -> None:
+        name = function.__name__
         if function is tuples.replacer:
             changes = dict(call.kws)
             items = self._emit(ir.Expr.build_tuple(list(changes.values()), call.loc))
             self.statement.value = self._call_of(function(tuple(changes), self.program.records), receiver, items)
-        elif function is getattr(Rng, function.__name__, None):
-            convert = tuples.evened if function is Rng.categorical else float
+        elif function is getattr(Rng, name, None):
+            convert = tuples.evened if function is Rng.categorical else tuples.real
             arguments = self._arguments(function, [receiver, *call.args], call)[1:]
             numbers = [self._emit(self._call_of(convert, argument)) for argument in arguments]
-            self.statement.value = self._call_of(getattr(draws, function.__name__), receiver, *numbers)
+            self.statement.value = self._call_of(getattr(draws, name), receiver, *numbers)
         else:
             call.func, call.args = self._constant(function), [receiver, *call.args]
 

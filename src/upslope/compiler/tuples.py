@@ -1,6 +1,7 @@
 """Machine code for the tuples that users' states are made of."""
 
 import math
+import operator
 from typing import Any
 
 from llvmlite import ir
@@ -26,9 +27,15 @@ def _is_tuple(kind: Any) -> bool:
     return isinstance(kind, types.BaseTuple)
 
 
+def _is_sequence(kind: Any) -> bool:
+    return isinstance(kind, types.List) or (isinstance(kind, types.Array) and kind.ndim == 1)
+
+
 def _check_shape(found: Any, wanted: Any) -> None:
     if found == wanted:
         return
+    if _is_sequence(found) and _is_tuple(wanted):
+        found = types.UniTuple(found.dtype, len(wanted))
     if _is_tuple(found) and _is_tuple(wanted) and len(found) == len(wanted):
         if getattr(found, "fields", None) in (None, getattr(wanted, "fields", None)) or not hasattr(wanted, "fields"):
             for pair in zip(found, wanted, strict=True):
@@ -46,6 +53,13 @@ def refuse_if(context: Any, builder: Any, condition: Any) -> None:
 
 def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
     """Cast, but never truncate: a number that would change raises instead."""
+    if _is_sequence(source) and _is_tuple(target):
+        length = context.get_function(len, types.intp(source))(builder, [value])
+        refuse_if(context, builder, builder.icmp_signed("!=", length, length.type(len(target))))
+        item = context.get_function(operator.getitem, source.dtype(source, types.intp))
+        items = [item(builder, [value, length.type(index)]) for index in range(len(target))]
+        source = types.UniTuple(source.dtype, len(target))
+        value = context.make_tuple(builder, source, items)
     if _is_tuple(target) and source != target:
         parts = zip(cgutils.unpack_tuple(builder, value, len(source)), source, target, strict=True)
         return context.make_tuple(builder, target, [_convert(context, builder, *part) for part in parts])
@@ -200,6 +214,12 @@ def put(context: Any, items: Any, index: Any, value: Any) -> Any:
         return _convert(context, builder, context.make_tuple(builder, source, parts), source, target)
 
     return target(items, types.int64, value), generate
+
+
+@intrinsic
+def real(context: Any, number: Any) -> Any:
+    """`float(number)`, which Numba lacks for booleans."""
+    return _converter(types.unliteral(number), types.float64)
 
 
 @intrinsic

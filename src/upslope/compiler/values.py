@@ -1,5 +1,6 @@
 """Users' constants and parameters, in forms that Numba can type."""
 
+import contextlib
 import functools
 from typing import Any
 
@@ -15,7 +16,7 @@ def as_data(value: Any, records: dict[type, Layout]) -> Any:
     if isinstance(value, np.ndarray) and value.ndim:
         if value.dtype.kind not in "biuf":
             return None
-        array = np.array(value, {"b": np.bool_, "f": np.float64}.get(value.dtype.kind, np.int64), order="C")
+        array: Any = np.array(value, {"b": np.bool_, "f": np.float64}.get(value.dtype.kind, np.int64), order="C")
         array.flags.writeable = False
         return array
     if isinstance(value, tuple | list) and value and all(isinstance(item, np.ndarray) for item in value):
@@ -40,8 +41,6 @@ def _evened(layout: Layout, records: dict[type, Layout]) -> Layout:
         return layout.widened(records[layout.kind])
     items = tuple(_evened(item, records) for item in layout.items)
     if layout.kind is tuple and items:
-        try:
+        with contextlib.suppress(ShapeError):  # Items of different shapes can still be unpacked.
             items = (functools.reduce(Layout.widened, items),) * len(items)
-        except ShapeError:
-            pass  # Items of different shapes can still be unpacked.
     return Layout(layout.kind, items)

@@ -9,6 +9,15 @@ from typing import Any
 
 _PACKAGE = Path(__file__).parent.parent
 _FOREIGN = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), f"{_PACKAGE}{os.sep}", "<frozen")
+_HINTS = {
+    "'Rng' object has no": "rng draws bernoulli, categorical, integers, binomial, poisson, geometric, random, uniform, "
+    "normal, exponential, gamma and lognormal",
+    "Rng.poisson() got": "it takes mean=",
+    "can't set attribute": "a state does not change: use state._replace(name=value)",
+    "'tuple' object does not support item assignment": "use up.put(items, index, value)",
+    "cannot assign to field": "parameters do not change: keep what does in the state",
+    "only 0-dimensional arrays": "is an array parameter wider than the code expects? NAME=@file.csv:HEADING reads one column",
+}
 
 
 def is_users(filename: str) -> bool:
@@ -33,4 +42,5 @@ def describe(error: BaseException, function: Any = None) -> str:
         return f"SyntaxError: {error.msg}\n{place(error.filename, error.lineno)}"
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
     where = place(frames[-1].filename, frames[-1].lineno or 0) if frames else place_of(function) if function else ""
-    return f"{type(error).__name__}: {error}\n{where}".rstrip()
+    hint = next((f" ({hint})" for symptom, hint in _HINTS.items() if symptom in str(error)), "")
+    return f"{type(error).__name__}: {error}{hint}\n{where}".rstrip()

@@ -1,6 +1,6 @@
 """A block: some rows of consecutive steps for a group of lanes, laid out (row, number, lane)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def new_block(rows: int, lanes: int, states: int, observations: int | None, acti
 def open_stream(streams: Words2, counters: Words1, lane: int, purpose: Word) -> int:
     """Point a lane's stream at this step's numbers for a purpose, and return its address."""
     streams[lane, POSITION] = counters[lane] + purpose
-    stream = np.int64(streams.ctypes.data) + STREAM_BYTES * lane
+    stream: Any = np.int64(streams.ctypes.data) + STREAM_BYTES * lane
     if tape_of(stream):
         rewind(tape_of(stream))
     return stream

@@ -203,7 +203,7 @@ def binomial(stream: int, n: float, p: float) -> int:
 
 @kernel
 def _split_poisson(stream: int, mean: float) -> tuple[int, float]:
-    """Events so far and the mean still to draw, by jumping to gamma-distributed event times (Ahrens and Dieter, 1974)."""
+    """Events so far and the mean left, by jumps to gamma-distributed event times (Ahrens and Dieter, 1974)."""
     count = 0
     while mean > _SEARCH_LIMIT:
         events = math.floor(0.875 * mean)

@@ -12,7 +12,7 @@ import numpy as np
 Items = TypeVar("Items", bound=tuple[Any, ...])
 
 _KINDS = (bool, int, float)  # narrowest first
-NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+NUMBERS: Any = (int, float, np.integer, np.floating, np.bool_)
 LARGEST_EXACT = 2**53
 
 

@@ -10,7 +10,7 @@ import struct
 import typing
 import weakref
 from collections.abc import Iterator
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -74,7 +74,7 @@ def _words(value: Any, kind: Any) -> Iterator[int]:
 class Pinned(Generic[Record]):
     """Keeps a record alive and gives its address."""
 
-    _live: "weakref.WeakValueDictionary[int, Pinned[Any]]" = weakref.WeakValueDictionary()
+    _live: ClassVar[weakref.WeakValueDictionary[int, Any]] = weakref.WeakValueDictionary()
 
     def __init__(self, record: Record, kind: Any = None) -> None:
         self.record = record

@@ -57,7 +57,7 @@ class Routine:
     ) -> None:
         self.data = data
         callback = _NATIVE(_guarded(interpreted)) if interpreted else None
-        functions = [code.address] if code else []
+        functions: list[Any] = [code.address] if code else []
         functions += [ctypes.cast(callback, ctypes.c_void_p).value] if callback else []
         self._kept = (code, callback, keep)
         self._functions = [_NATIVE(address) for address in functions]

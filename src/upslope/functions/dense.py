@@ -41,9 +41,7 @@ def _finish(units: Array, row: int, unit: int, lane: int, value: Pack, mode: int
 
 
 @kernel
-def _multiply(
-    weights: Array, strides: tuple[int, int, int], units: Array, row: int, spans: tuple[int, int, int, int], mode: int
-) -> None:
+def _multiply(weights: Array, strides: Any, units: Array, row: int, spans: Any, mode: Any) -> None:
     """units[target + j] = Σᵢ weights[first + j·across + i·along] · units[source + i], four targets at a time."""
     first, across, along = strides
     source, sources, target, targets = spans

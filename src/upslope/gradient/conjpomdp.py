@@ -20,7 +20,7 @@ def ascend(oracle: Oracle, policy: Policy) -> Iterator[Iterate]:
     Steps are capped, because one long step can saturate the softmax, and the gradient vanishes there.
     """
     parameters, step = policy.parameters, _FIRST_STEP
-    previous = direction = None
+    previous = direction = np.zeros_like(parameters)
     while True:
         estimate = oracle.fresh(parameters)
         yield Iterate(policy.with_parameters(parameters), estimate.reward, estimate.reward_error)
@@ -30,9 +30,9 @@ def ascend(oracle: Oracle, policy: Policy) -> Iterator[Iterate]:
             return
         if power <= noise or power == 0:
             continue
-        if previous is not None:
+        if previous.any():
             direction = gradient + direction * (float((gradient - previous) @ gradient) / float(previous @ previous))
-        if direction is None or direction @ gradient <= 0:
+        if direction @ gradient <= 0:
             direction = gradient
         unit, previous = direction / np.linalg.norm(direction), gradient
         longest = _LONGEST_STEP * max(1.0, float(np.linalg.norm(parameters)) / 4)

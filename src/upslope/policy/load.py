@@ -23,7 +23,7 @@ def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = N
     """
     header, arrays = read_archive(path)
     try:
-        common = {
+        common: dict[str, Any] = {
             "spaces": Spaces.from_json(header["spaces"]),
             "deterministic": bool(header["deterministic"]),
             **arrays,

@@ -45,6 +45,20 @@ class Choices:
         return f"Choices({', '.join(f'{field}={len(names)}' for field, names in self.options.items())})"
 
 
+class _Index(int):
+    """An index that objects to being compared with a name, which Python would answer with a silent False."""
+
+    __hash__ = int.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):
+            raise TypeError(f"methods receive an action's index, not its name, so it never equals {other!r}")
+        return int(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
 @dataclass(frozen=True)
 class Actions:
     """Numbers the actions from 0. With several choices the last varies fastest."""
@@ -84,12 +98,18 @@ class Actions:
             return range(len(self))
         return [self.layout.kind(*parts) for parts in itertools.product(*map(range, self.sizes))]
 
+    def watchful(self, index: int) -> Any:
+        """An action that raises if it is compared with a name."""
+        return self.layout.kind(*map(_Index, self.values[index])) if self.fields else _Index(index)
+
     def index(self, action: Any) -> int:
-        """The number of an action given as an index or a name; for Choices, as a tuple or dict of those."""
+        """The number of an action given as an index or a name; for Choices, also as a tuple or dict of those."""
         if self.fields and hasattr(action, "_asdict"):
             action = action._asdict()
         if isinstance(action, Mapping) and set(action) == set(self.fields):
             action = [action[field] for field in self.fields]
+        if self.fields and isinstance(action, NUMBERS) and action in range(len(self)):
+            return int(action)
         parts = action if self.fields and isinstance(action, tuple | list) else [action]
         index = 0
         for part, labels in itertools.zip_longest(parts, self.labels, fillvalue=()):

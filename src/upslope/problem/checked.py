@@ -15,7 +15,7 @@ from upslope.core.layout import LARGEST_EXACT, NUMBERS, Layout, ShapeError
 from upslope.core.rng import Rng
 from upslope.problem.actions import Actions
 
-_SIGNATURES = {
+_SIGNATURES: dict[str, list[tuple[str, ...]]] = {
     "start": [("rng",)],
     "step": [("state", "action", "rng")],
     "allowed": [("state", "action")],
@@ -52,6 +52,7 @@ class Checked:
             raise ProblemError(f"{self.name} has no method {name}(self, {', '.join(_SIGNATURES[name][0])})")
         self.observes_randomly = "observe" in self.methods and _accepts(self.methods["observe"], ("state", "rng"))
         self.timed: bool | None = None  # settled by the first step
+        self.probing = False
 
     def attribute(self, name: str, required: bool = False) -> Any:
         if name not in dir(self.problem):
@@ -82,7 +83,9 @@ class Checked:
 
     def call(self, name: str, state: Any, action: int | None, *rest: Any) -> Any:
         arguments = [] if state is None else [state]
-        arguments += [] if action is None else [self.actions.values[action]]
+        arguments += (
+            [] if action is None else [self.actions.watchful(action) if self.probing else self.actions.values[action]]
+        )
         try:
             return self.methods[name](*arguments, *rest)
         except Exception as error:

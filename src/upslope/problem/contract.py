@@ -60,9 +60,13 @@ def _same(value: Any) -> Any:
 def _casting(initialise: Any) -> Any:
     @functools.wraps(initialise)
     def __init__(self: Any, /, *positional: Any, **named: Any) -> None:
-        owner = type(self)
+        owner: Any = type(self)
         fields = {field.name: field for field in dataclasses.fields(self) if field.init}
         for name in named.keys() - fields.keys():
+            if name in dir(owner) and not callable(getattr(owner, name)):
+                raise ProblemError(
+                    f"{owner.__name__}.{name} is not a parameter: only annotated fields are, as in `{name}: float = 1.0`"
+                )
             raise ProblemError(f"{owner.__name__}: {unknown('parameter', name, fields)}")
         given = inspect.signature(initialise).bind_partial(self, *positional, **named).arguments
         values = {}

@@ -40,7 +40,7 @@ def _array(value: Any, hint: Any) -> Any:
         raise ValueError(f"expected an array of numbers, got {value!r}")
     declared = [scalar for dtype in typing.get_args(hint)[1:] for scalar in typing.get_args(dtype)]
     kind = np.dtype(declared[0]).kind if declared and declared[0] in np.sctypeDict.values() else array.dtype.kind
-    converted = array.astype({"b": np.bool_, "f": np.float64}.get(kind, np.int64))
+    converted: Any = array.astype({"b": np.bool_, "f": np.float64}.get(kind, np.int64))
     if not np.array_equal(converted, array, equal_nan=True):
         raise ValueError(f"expected an array of {converted.dtype}, got fractions or numbers out of range")
     converted.flags.writeable = False

@@ -26,10 +26,11 @@ class Probe:
         self._stream = np.array([1, 0], np.uint64)
         self._rng = Rng.on_each(self._stream[None])[0]
         self._picker = random.Random(0)
+        checked.probing = True
         for _ in range(_MOST_STARTS):
-            if len(self.samples) >= _WALKS * _STEPS:
-                return
-            self._walk()
+            if len(self.samples) < _WALKS * _STEPS:
+                self._walk()
+        checked.probing = False
         if not self.samples:
             raise ProblemError(f"{checked.name}.start gives only terminal states, so there is nothing to decide")
 

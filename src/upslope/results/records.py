@@ -71,8 +71,8 @@ class Evaluation:
     def to_json(self) -> dict[str, Any]:
         return jsonable(self) | {"message": self.status.message}
 
-    def fields(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in dataclasses.fields(Evaluation)}
+    def fields(self, **changes: Any) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in dataclasses.fields(Evaluation)} | changes
 
 
 @dataclass(frozen=True, kw_only=True)

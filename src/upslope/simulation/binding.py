@@ -45,6 +45,8 @@ def bind(world: World, form: Any, seed: int = 0, meter: Meter | None = None) -> 
     seen, actions = _random_play(world, seed, meter or Meter()), len(world.spaces.actions)
     if isinstance(form, Table):
         observations = np.unique(seen, axis=0)
+        recurring = len(observations) < len(seen) / 2 or (observations == np.rint(observations)).all()
+        require(recurring, "a table cannot learn observations that hardly ever recur: use a network")
         _check_size((len(observations) + 1) * actions)
         return TablePolicy(world.spaces, np.zeros((len(observations) + 1) * actions), observations)
     widths = (seen.shape[1], *form.layers, actions)

@@ -5,7 +5,7 @@ and has settled when those two agree. Episodes are counted in equal, fixed numbe
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,21 +57,21 @@ class _Run:
         self.statuses: list[Status] = []
         self.settled = False
 
-    def _judge(self, totals: Floats, drifts: Sequence[float]) -> None:
+    def _judge(self, totals: Floats, drifting: Iterable[bool]) -> None:
         self.statuses = [
             Status.NO_STEADY_STATE
-            if drift > _DRIFTING
+            if drift
             else Status.NO_VARIATION
             if np.ptp(figure) <= _ROUNDING * np.abs(figure).max()
             else Status.OK
-            for figure, drift in zip(totals, drifts, strict=True)
+            for figure, drift in zip(totals, drifting, strict=True)
         ]
 
 
 class _AverageRun(_Run):
     def __init__(self, lanes: Lanes) -> None:
         super().__init__(lanes)
-        self._rows, self._drift = 0, math.inf
+        self._rows, self._drifts = 0, np.array([math.nan])
         self._carried: Any = 0.0
         self._periods: list[Floats] = []
 
@@ -83,13 +83,14 @@ class _AverageRun(_Run):
             return
         earlier, later = (_rates(period) for period in self._periods)
         self.estimates = _rates(self._periods[0] + self._periods[1])
-        drifts = [
-            abs((b - a).value) / ((b - a).error + _ROUNDING * abs(b.value) + 1e-300)
-            for a, b in zip(earlier, later, strict=True)
-        ]
-        self._judge((before + after)[REWARD:] / np.maximum((before + after)[TIME], 1e-300), drifts)
-        self.settled = drifts[0] < _SUSPECT and self._drift < _DRIFTING
-        self._drift = drifts[0]
+        changes = [(b - a, _ROUNDING * abs(b.value) + 1e-300) for a, b in zip(earlier, later, strict=True)]
+        drifts = np.array([change.value / (change.error + floor) for change, floor in changes])
+        # One large change can be luck. A real drift also shows, the same way, in the round before.
+        confirmed = (np.abs(drifts) > _DRIFTING) & (np.sign(drifts) * self._drifts > _SUSPECT)
+        whole = before + after
+        self._judge(whole[REWARD:] / np.maximum(whole[TIME], 1e-300), confirmed | (np.abs(drifts) > 2 * _DRIFTING))
+        self.settled = abs(drifts[0]) < _SUSPECT and abs(self._drifts[0]) < _DRIFTING
+        self._drifts = drifts
 
     def conclude(self) -> None:
         if len(self._periods) == 2 and not self._periods[1][TIME].any():
@@ -116,7 +117,7 @@ class _EpisodeRun(_Run):
         self._sums, self._episodes = self._sums + np.concatenate(sums, axis=1), episodes
         self.steps = int(self._sums[STEPS].sum())
         self.estimates = [Estimate.ratio(figure, np.full(len(figure), episodes)) for figure in self._sums[REWARD:]]
-        self._judge(self._sums[REWARD:], [0.0] * len(self.estimates))
+        self._judge(self._sums[REWARD:], [False] * len(self.estimates))
         self.endless, self.settled = not all(finished), True
         if self.endless:
             self.statuses = [Status.ENDLESS] * len(self.estimates)

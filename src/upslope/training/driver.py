@@ -60,7 +60,7 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
     measured = evaluations[-1]
     sound = measured.status is Status.OK or not stopped.trustworthy
     return Training(
-        **measured.fields() | {"status": stopped if sound else measured.status, "steps": steps, "seconds": seconds},
+        **measured.fields(status=stopped if sound else measured.status, steps=steps, seconds=seconds),
         policy=policy,
         history=tracker.history,
         method=method,

@@ -1,0 +1,13 @@
+"""Prints each of upslope's figures beside its peer's: `python benchmarks/run.py [SECTION ...]`."""
+
+import importlib
+import sys
+
+SECTIONS = ("startup", "gradients", "ascent", "coverage")
+
+if __name__ == "__main__":
+    for section in sys.argv[1:] or SECTIONS:
+        if section not in SECTIONS:
+            sys.exit(f"Choose from: {', '.join(SECTIONS)}")
+        print(f"\n{section}")
+        importlib.import_module(f"bench_{section}").main()
