@@ -1,7 +1,7 @@
 """GPOMDP in JAX on the same problems: jit, scan, float32, and each of the natural ways to form the gradient.
 
-`python jax_gpomdp.py HIDDEN DEVICES` prints each form's best steps a second over batch sizes. HIDDEN 0 is call admission.
-With one device XLA spreads the work over the cores itself; with several, each runs its own share of the lanes.
+`python jax_gpomdp.py HIDDEN DEVICES` prints each form's best steps a second over batch sizes; HIDDEN 0 is call
+admission. With one device XLA spreads the work over the cores itself; with several, each runs its share of the lanes.
 """
 
 import json

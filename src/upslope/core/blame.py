@@ -16,7 +16,7 @@ _HINTS = {
     "can't set attribute": "a state does not change: use state._replace(name=value)",
     "'tuple' object does not support item assignment": "use up.put(items, index, value)",
     "cannot assign to field": "parameters do not change: keep what does in the state",
-    "only 0-dimensional arrays": "is an array parameter wider than the code expects? NAME=@file.csv:HEADING reads one column",
+    "only 0-dimensional arrays": "is an array wider than expected? NAME=@file.csv:HEADING reads one column",
 }
 
 

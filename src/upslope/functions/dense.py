@@ -1,6 +1,7 @@
 """A network's kernels. All of its units share one array (row, unit, lane), each layer followed by a constant 1."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 

@@ -65,7 +65,7 @@ def _casting(initialise: Any) -> Any:
         for name in named.keys() - fields.keys():
             if name in dir(owner) and not callable(getattr(owner, name)):
                 raise ProblemError(
-                    f"{owner.__name__}.{name} is not a parameter: only annotated fields are, as in `{name}: float = 1.0`"
+                    f"{owner.__name__}.{name} is not a parameter: annotate it, as in `{name}: float = 1.0`"
                 )
             raise ProblemError(f"{owner.__name__}: {unknown('parameter', name, fields)}")
         given = inspect.signature(initialise).bind_partial(self, *positional, **named).arguments
