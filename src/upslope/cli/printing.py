@@ -19,7 +19,7 @@ def number(value: float, interval: tuple[float, float] | None = None, sign: str 
 def figure(value: float, interval: tuple[float, float], sign: str = "") -> str:
     if not math.isfinite(interval[0]):
         return "unknown" if math.isnan(value) else f"unknown (last seen at {number(value, sign=sign)})"
-    return f"{number(value, interval, sign)}  [{number(interval[0], interval, sign)}, {number(interval[1], interval, sign)}]"
+    return "{}  [{}, {}]".format(*(number(shown, interval, sign) for shown in (value, *interval)))
 
 
 def table(rows: Iterable[Sequence[Any]]) -> str:
