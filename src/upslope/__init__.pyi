@@ -6,6 +6,9 @@ from upslope.api.gradients import reinforce as reinforce
 from upslope.api.learning import conjpomdp as conjpomdp
 from upslope.api.learning import olpomdp as olpomdp
 from upslope.api.learning import train as train
+from upslope.api.planning import build_model as build_model
+from upslope.api.planning import solve as solve
+from upslope.api.planning import write_table as write_table
 from upslope.api.policies import make_policy as make_policy
 from upslope.api.problems import load_problem as load_problem
 from upslope.api.scoring import compare as compare
@@ -15,10 +18,12 @@ from upslope.core.errors import InputError as InputError
 from upslope.core.errors import NoAnswerError as NoAnswerError
 from upslope.core.errors import PolicyError as PolicyError
 from upslope.core.errors import ProblemError as ProblemError
+from upslope.core.errors import TooLargeError as TooLargeError
 from upslope.core.errors import UpslopeError as UpslopeError
 from upslope.core.errors import UpslopeWarning as UpslopeWarning
 from upslope.core.layout import put as put
 from upslope.core.rng import Rng as Rng
+from upslope.model.table import Model as Model
 from upslope.policy.base import Agent as Agent
 from upslope.policy.base import Policy as Policy
 from upslope.policy.forms import Features as Features

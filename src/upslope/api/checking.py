@@ -11,7 +11,7 @@ from upslope.api.worlds import prepare
 from upslope.core.errors import ProblemError, UpslopeWarning
 from upslope.policy.table import uniform_policy
 from upslope.problem.checked import OPTIONAL_METHODS
-from upslope.problem.contract import parameters_of
+from upslope.problem.contract import Problem, parameters_of
 from upslope.problem.world import World
 from upslope.results.records import Evaluation
 from upslope.results.status import Status
@@ -48,15 +48,18 @@ def check(problem: Any, *, discount: float | None = None, average: bool = False)
         [score] = evaluate_policies(
             world, [uniform_policy(world.spaces)], 0, effort=Effort(least, least, 4 * least, 3.0)
         )
-    remarks = [str(notice.message) for notice in notices] + _misnamed(world)
+    remarks = [str(notice.message) for notice in notices] + (
+        _misnamed(world) if isinstance(world.problem, Problem) else []
+    )
     if score.status is not Status.OK:
         remarks.append(f"Under random actions, {score.status.message}.")
+    parameters = parameters_of(world.problem) if isinstance(world.problem, Problem) else {}
     return Checkup(
         **score.fields(name=world.name),
         state=world.state.names,
         observation=world.spaces.observation.names,
         actions=str(world.spaces.actions),
-        parameters={name: _shown(value) for name, value in parameters_of(world.problem).items()},
+        parameters={name: _shown(value) for name, value in parameters.items()},
         compiled=world.compiled,
         remarks=remarks,
     )

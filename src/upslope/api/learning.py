@@ -6,13 +6,15 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from upslope.api.gap import with_gap
 from upslope.api.policies import find_policy, label_of, playable
-from upslope.api.scoring import warn_if_untrustworthy
 from upslope.api.worlds import prepare
+from upslope.core import clock
 from upslope.core.errors import require, unknown
 from upslope.gradient import conjpomdp as conjugate
 from upslope.gradient import olpomdp as online
-from upslope.results.records import Progress, Training
+from upslope.results.records import Progress, Training, warn_if_untrustworthy
+from upslope.results.status import Status
 from upslope.training.driver import Options, drive
 
 METHODS: dict[str, Callable[..., Any]] = {"conjpomdp": conjugate.learn, "olpomdp": online.learn}
@@ -53,7 +55,10 @@ def train(
         settings["policy"] = find_policy(world, settings["policy"], features)
     if baseline is not None:
         options = dataclasses.replace(options, baseline=playable(world, baseline, features))
+    began = clock.now()
     result = drive(world, method, functools.partial(METHODS[method], **settings), options)
+    if result.stopped is not Status.INTERRUPTED:
+        result = with_gap(result, world, clock.now() - began)
     if result.baseline:
         result = dataclasses.replace(result, baseline=dataclasses.replace(result.baseline, name=label_of(baseline)))
         warn_if_untrustworthy(result.baseline or result)

@@ -12,6 +12,7 @@ from upslope.core.errors import InputError, require, unknown
 from upslope.policy.base import Agent, Policy
 from upslope.policy.forms import Features, Form
 from upslope.policy.load import load_policy
+from upslope.problem.contract import Problem
 from upslope.problem.world import World
 from upslope.results.records import Evaluation
 from upslope.simulation.actors.rule import name_of
@@ -34,7 +35,7 @@ def find_policy(world: World, given: Any, features: Any = None) -> Any:
         require(name, f"name the rule too, as in {path}:NAME; it defines {', '.join(members) or 'none'}")
         require(name in vars(run_file(path)), f"{path}: {unknown('rule', str(name), members)}")
         return getattr(run_file(path), str(name))
-    nearby = _members(sys.modules.get(type(world.problem).__module__))
+    nearby = _members(sys.modules.get(type(world.problem).__module__) if isinstance(world.problem, Problem) else None)
     if not reference.isidentifier() or Path(reference).is_file():
         known = [member for member in nearby.values() if isinstance(member, Features)]
         return load_policy(reference, find_policy(world, features) or known, world.problem)

@@ -9,6 +9,7 @@ from upslope.api.files import run_file, split_reference
 from upslope.catalog import BUILT_IN
 from upslope.core.blame import describe
 from upslope.core.errors import InputError, ProblemError, UpslopeError, require, unknown
+from upslope.model.table import Model
 from upslope.problem.contract import Problem, parameters_of
 
 
@@ -16,12 +17,15 @@ def load_problem(source: Any, /, **parameters: Any) -> Any:
     """A problem from a built-in name, `file.py[:Class]`, a class or an instance, with these parameters changed."""
     if isinstance(source, str | os.PathLike):
         source = _find(os.fspath(source))
+    if isinstance(source, Model):
+        require(not parameters, "a model has no parameters to set")
+        return source
     if isinstance(source, Problem):
         if not parameters:
             return source
         source, parameters = type(source), parameters_of(source) | parameters
     if not _is_problem_class(source):
-        raise InputError(f"{source!r} is not a problem: subclass up.Problem")
+        raise InputError(f"{source!r} is not a problem: subclass up.Problem, or use up.Model.from_arrays")
     try:
         return source(**parameters)
     except UpslopeError:
@@ -47,7 +51,9 @@ def _find(reference: str) -> Any:
 def _from_file(path: str, name: str | None) -> Any:
     module = run_file(path)
     found = {
-        key: value for key, value in vars(module).items() if _is_problem_class(value) or isinstance(value, Problem)
+        key: value
+        for key, value in vars(module).items()
+        if _is_problem_class(value) or isinstance(value, Problem | Model)
     }
     if name is not None:
         require(name in found, f"{path}: {unknown('problem', name, found)}")

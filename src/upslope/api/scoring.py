@@ -3,33 +3,45 @@
 import dataclasses
 from typing import Any
 
+from upslope.api.planning import build_model
 from upslope.api.policies import label_of, playable
 from upslope.api.worlds import prepare
-from upslope.core.errors import notice, require
-from upslope.results.records import Comparison, Evaluation
+from upslope.core.errors import require
+from upslope.exact.induced import pair_chances
+from upslope.exact.solver import evaluate_chances, with_gains
+from upslope.results.records import Comparison, Evaluation, warn_if_untrustworthy
+from upslope.simulation.choices import chooser_of
 from upslope.simulation.evaluation import Effort, evaluate_policies
 
 
 def compare(
     problem: Any,
     *policies: Any,
+    exact: bool = False,
     seed: int = 0,
     steps: int | None = None,
     threads: int | None = None,
     discount: float | None = None,
     average: bool = False,
     features: Any = None,
+    max_states: int | None = None,
 ) -> Comparison:
     """Score policies on common random numbers, each with its gain over the first.
 
     The result's own figures are the last policy's, and `.policies` has everyone's. `steps` fixes the length of each
-    policy's run; by default it grows until the figures are steady and precise.
+    policy's run; by default it grows until the figures are steady and precise. `exact` scores on the
+    problem's model instead, with proven bounds.
     """
     require(policies, "give at least one policy")
     world = prepare(problem, discount=discount, average=average)
     players = [playable(world, policy, features) for policy in policies]
-    effort = None if steps is None else Effort.exactly(int(steps))
-    scores = evaluate_policies(world, players, seed, threads=threads, effort=effort)
+    if exact:
+        choosers, model = [chooser_of(world, player) for player in players], build_model(world, max_states=max_states)
+        first, *others = (evaluate_chances(model, pair_chances(model, choose)) for choose in choosers)
+        scores = [first, *(with_gains(score, first) for score in others)]
+    else:
+        effort = None if steps is None else Effort.exactly(int(steps))
+        scores = evaluate_policies(world, players, seed, threads=threads, effort=effort)
     scores = [dataclasses.replace(score, name=label_of(policy)) for score, policy in zip(scores, policies, strict=True)]
     for score in scores:
         warn_if_untrustworthy(score)
@@ -39,8 +51,3 @@ def compare(
 def evaluate(problem: Any, policy: Any, **options: Any) -> Evaluation:
     """Score one policy. The options are those of `compare`."""
     return compare(problem, policy, **options).policies[0]
-
-
-def warn_if_untrustworthy(result: Evaluation) -> None:
-    if not result.status.trustworthy:
-        notice(f"{result.name or 'the result'} has no trustworthy score: {result.status.message}")

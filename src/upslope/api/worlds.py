@@ -3,6 +3,8 @@
 from typing import Any
 
 from upslope.api.problems import load_problem
+from upslope.model.simulator import world_of
+from upslope.model.table import Model
 from upslope.problem import prepare as preparation
 from upslope.problem.world import World
 
@@ -15,4 +17,7 @@ def prepare(problem: Any, *, discount: float | None = None, average: bool = Fals
     """
     if isinstance(problem, World):
         return problem.with_objective(discount, average)
-    return preparation.prepare(load_problem(problem), compiled, discount, average)
+    problem = load_problem(problem)
+    if isinstance(problem, Model):
+        return world_of(problem.with_objective(discount, average))
+    return preparation.prepare(problem, compiled, discount, average)

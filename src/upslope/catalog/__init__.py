@@ -7,4 +7,5 @@ BUILT_IN = {
     "puck-flat": ("puck", "PuckFlat", "steer a puck to moving targets with four thrusts"),
     "puck-mountain": ("puck", "PuckMountain", "swing a weak puck out of a valley onto a plateau"),
     "lost-sales": ("lost_sales", "LostSales", "reorder stock under a lead time, losing unmet demand"),
+    "tandem-queue": ("tandem_queue", "TandemQueue", "when to speed up the first of two queues in a row"),
 }

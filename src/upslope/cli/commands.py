@@ -1,12 +1,12 @@
 """The commands: each parses, calls the library and words the answer."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import upslope as up
 from upslope.catalog import BUILT_IN
-from upslope.cli.options import Average, Discount, FeaturesOption, Json, ProblemArgument, Seed, Set, Threads
+from upslope.cli.options import Average, Discount, FeaturesOption, Json, MaxStates, ProblemArgument, Seed, Set, Threads
 from upslope.cli.printing import Answer, ProgressLine, objective, score_rows, table
 from upslope.cli.values import open_problem, parse_count, parse_value
 from upslope.core.errors import require
@@ -18,7 +18,9 @@ def train(
     method: Annotated[str | None, Option(metavar="M", help="conjpomdp (the default) or olpomdp.")] = None,
     seconds: Annotated[float | None, Option(metavar="S", help="Train for this long.")] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Train for this many steps, such as 1e7.")] = None,
-    out: Annotated[str | None, Option(metavar="FILE", help="Save the policy here.")] = None,
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="Save the policy here; as a table if FILE ends in .csv.")
+    ] = None,
     baseline: Annotated[str | None, Option(metavar="POLICY", help="Report the gain over this policy.")] = None,
     policy: Annotated[
         str | None, Option(metavar="FORM", help="network, linear, table, your up.Features, or a saved policy.")
@@ -39,22 +41,24 @@ def train(
     as_json: Json = False,
 ) -> Answer:
     """Learn a policy. With no budget it stops when progress does; Ctrl-C keeps the best so far."""
-    if out is not None:
-        require(not out.lower().endswith((".py", ".csv")), f"cannot write {out}: a trained policy is saved as .npz")
-        check_writable(out)
+    _check_out(out)
+    as_table = out is not None and out.lower().endswith(".csv")
+    chosen = open_problem(problem, parameters)
+    model = up.build_model(chosen) if as_table else None  # A table needs the list of states, so fail early without it.
+    require(not (as_table and deterministic is False), "a .csv table holds a deterministic policy")
     require(hidden is None or policy in (None, "network"), "--hidden goes only with --policy network")
     form = policy if hidden is None else up.Network(parse_value(hidden))
     settings = {"policy": form, "beta": beta, "step_size": step_size, "lanes": lanes}
     with ProgressLine() as progress:
         result = up.train(
-            open_problem(problem, parameters),
+            chosen,
             method,
             seconds=seconds,
             steps=parse_count(steps, "--steps"),
             seed=seed,
             threads=threads,
             baseline=baseline,
-            deterministic=deterministic,
+            deterministic=as_table or deterministic,
             discount=discount,
             average=average,
             progress=progress,
@@ -63,21 +67,89 @@ def train(
         )
     saved = out if result.status.trustworthy or result.stopped is up.Status.INTERRUPTED else None
     if saved:
-        result.policy.save(saved)
+        _save(result.policy, saved, model)
     rows = [["objective", objective(result)], *score_rows(result)]
     if result.baseline:
         rows.append(["baseline", score_rows(result.baseline)[0][1], str(baseline)])
+    if result.optimum is not None:
+        words = "upper bound" if result.optimum_is_bound else "optimum"
+        gap = "" if result.gap is None else f", {result.gap:.2%} below it"
+        rows.append([words, f"{result.optimum:.7g}; this policy earns exactly {result.exact_reward:.7g}{gap}"])
     notes = [
-        ["status", f"{result.status}: {result.status.message}"],
+        _status_row(result),
         ["training", f"{result.method}, {result.steps:,} steps in {result.seconds:.1f} s"],
-        ["policy", f"saved to {saved}" if saved else "not saved" + ("" if out else "; give --out FILE to keep it")],
+        _saved_row(saved, out),
     ]
     return Answer(result.to_json() | {"out": saved}, table(rows + notes), result.status.trustworthy)
+
+
+def solve(
+    problem: ProblemArgument,
+    method: Annotated[str, Option(metavar="M", help="auto, value, policy, modified, krylov or linear.")] = "auto",
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="Save the policy here; as a table if FILE ends in .csv.")
+    ] = None,
+    tolerance: Annotated[float | None, Option(metavar="X", help="Widest gap between the bounds.")] = None,
+    max_iterations: Annotated[int | None, Option(metavar="N", min=1, help="Fail after this many.")] = None,
+    max_states: MaxStates = None,
+    parameters: Set = None,
+    discount: Discount = None,
+    average: Average = False,
+    as_json: Json = False,
+) -> Answer:
+    """Find the best policy exactly, with proven bounds."""
+    _check_out(out)
+    with ProgressLine() as progress:
+        result = up.solve(
+            open_problem(problem, parameters),
+            method,
+            discount=discount,
+            average=average,
+            tolerance=tolerance,
+            max_iterations=max_iterations,
+            max_states=parse_count(max_states, "--max-states"),
+            progress=progress,
+        )
+    saved = out if result.status.trustworthy else None
+    if saved:
+        _save(result.policy, saved)
+    work = f"{result.method}, {result.states:,} states, {result.iterations} iterations in {result.seconds:.2f} s"
+    rows = [
+        ["objective", objective(result)],
+        *score_rows(result),
+        _status_row(result),
+        ["solver", work],
+        _saved_row(saved, out),
+    ]
+    return Answer(result.to_json() | {"out": saved}, table(rows), result.status.trustworthy)
+
+
+def _check_out(out: str | None) -> None:
+    if out is not None:
+        require(not out.lower().endswith(".py"), f"cannot write {out}: a policy is saved as .npz")
+        check_writable(out)
+
+
+def _save(policy: Any, path: str, model: Any = None) -> None:
+    if path.lower().endswith(".csv"):
+        up.write_table(policy, path, model)
+    else:
+        policy.save(path)
+
+
+def _status_row(result: Any) -> list[str]:
+    return ["status", f"{result.status}: {result.status.message}"]
+
+
+def _saved_row(saved: str | None, out: str | None) -> list[str]:
+    return ["policy", f"saved to {saved}" if saved else "not saved" + ("" if out else "; give --out FILE to keep it")]
 
 
 def evaluate(
     problem: ProblemArgument,
     policies: Annotated[list[str], Argument(metavar="POLICY...", help="A saved file, uniform, or file.py:name.")],
+    exact: Annotated[bool, Option("--exact", help="Score on the exact model, with proven bounds.")] = False,
+    max_states: MaxStates = None,
     steps: Annotated[str | None, Option(metavar="N", help="Steps for each policy. Default: until precise.")] = None,
     features: FeaturesOption = None,
     parameters: Set = None,
@@ -91,6 +163,8 @@ def evaluate(
     result = up.compare(
         open_problem(problem, parameters),
         *policies,
+        exact=exact,
+        max_states=parse_count(max_states, "--max-states"),
         seed=seed,
         steps=parse_count(steps, "--steps"),
         threads=threads,

@@ -51,6 +51,7 @@ def _register(name: str, command: Callable[..., Answer]) -> None:
 
 
 _register("train", commands.train)
+_register("solve", commands.solve)
 _register("evaluate", commands.evaluate)
 _register("check", commands.check)
 _register("list", commands.list_problems)

@@ -12,5 +12,6 @@ Discount = Annotated[float | None, Option(metavar="G", help="Discount by this mu
 Average = Annotated[bool, Option("--average", help="Judge by long-run average reward.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Seed of all random numbers.")]
 Threads = Annotated[int | None, Option(metavar="N", min=1, help="Threads to use. Default: one a core.")]
+MaxStates = Annotated[str | None, Option(metavar="N", help="Raise the limit on an exact model's states.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 FeaturesOption = Annotated[str | None, Option(metavar="FILE.py:NAME", help="The features that a saved policy calls.")]

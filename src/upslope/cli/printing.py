@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -67,9 +68,12 @@ class ProgressLine:
         self._live, self._due = sys.stderr.isatty(), 0.0
 
     def __call__(self, progress: Any) -> None:
-        if progress.seconds >= self._due:
-            self._due = progress.seconds + (0.1 if self._live else max(2.0, progress.seconds / 10))
-            text = f"{progress.seconds:6.1f} s {progress.steps:>15,} steps   reward about {progress.reward:.6g}"
+        """Takes words, or an iteration of training."""
+        if (now := time.perf_counter()) >= self._due:
+            self._due = now + (0.1 if self._live else 2.0)
+            text = progress
+            if not isinstance(progress, str):
+                text = f"{progress.seconds:6.1f} s {progress.steps:>15,} steps   reward about {progress.reward:.6g}"
             print(
                 f"\r{text}\x1b[K" if self._live else text, end="" if self._live else "\n", file=sys.stderr, flush=True
             )

@@ -10,7 +10,7 @@ from typing import Any
 _PACKAGE = Path(__file__).parent.parent
 _FOREIGN = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), f"{_PACKAGE}{os.sep}", "<frozen")
 _HINTS = {
-    "'Rng' object has no": "rng draws bernoulli, categorical, integers, binomial, poisson, geometric, random, uniform, "
+    "Rng' object has no": "rng draws bernoulli, categorical, integers, binomial, poisson, geometric, random, uniform, "
     "normal, exponential, gamma and lognormal",
     "Rng.poisson() got": "it takes mean=",
     "can't set attribute": "a state does not change: use state._replace(name=value)",

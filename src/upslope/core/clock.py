@@ -5,25 +5,33 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_lock = threading.RLock()
-_paused_for = 0.0
-_paused_at: float | None = None
+_lock = threading.Lock()
+_pauses, _paused_at, _paused_for = 0, 0.0, 0.0
 
 
 def now() -> float:
-    return (_paused_at or time.perf_counter()) - _paused_for
+    with _lock:
+        return (_paused_at if _pauses else time.perf_counter()) - _paused_for
+
+
+def pause() -> None:
+    global _pauses, _paused_at
+    with _lock:
+        _paused_at = _paused_at if _pauses else time.perf_counter()
+        _pauses += 1
+
+
+def resume() -> None:
+    global _pauses, _paused_for
+    with _lock:
+        _pauses -= 1
+        _paused_for += 0.0 if _pauses else time.perf_counter() - _paused_at
 
 
 @contextmanager
 def paused() -> Iterator[None]:
-    global _paused_at, _paused_for
-    with _lock:
-        if _paused_at is not None:
-            yield
-            return
-        _paused_at = began = time.perf_counter()
-        try:
-            yield
-        finally:
-            _paused_for += time.perf_counter() - began
-            _paused_at = None
+    pause()
+    try:
+        yield
+    finally:
+        resume()

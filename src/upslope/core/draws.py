@@ -15,10 +15,14 @@ _SEARCH_LIMIT = 40.0  # Counts with a larger mean are split before the linear se
 _LARGEST = 2.0**53
 
 
+class ContinuousDraw(Exception):
+    """A draw on a tape has no finite list of outcomes."""
+
+
 @inline
 def _continuous(stream: int) -> None:
     if tape_of(stream):
-        raise OverflowError("a continuous draw cannot be enumerated")
+        raise ContinuousDraw
 
 
 @inline

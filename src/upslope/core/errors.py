@@ -24,6 +24,10 @@ class PolicyError(InputError):
     """A policy is damaged or does not fit the problem."""
 
 
+class TooLargeError(InputError):
+    """A problem has no finite model, or none within the limits."""
+
+
 class NoAnswerError(UpslopeError):
     """The input is well formed, but no trustworthy answer was found."""
 

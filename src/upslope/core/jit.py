@@ -8,6 +8,7 @@ import numba
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
+from upslope.core import clock
 from upslope.core.cache import cache_root, prune, source_key
 from upslope.core.errors import log
 
@@ -30,7 +31,16 @@ class _Announcer(event.Listener):
         pass
 
 
+class _ClockStopper(event.Listener):
+    def on_start(self, started: Any) -> None:
+        clock.pause()
+
+    def on_end(self, ended: Any) -> None:
+        clock.resume()
+
+
 event.register("numba:run_pass", _Announcer())
+event.register("numba:compiler_lock", _ClockStopper())
 
 
 @contextmanager

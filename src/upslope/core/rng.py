@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class Rng:
         self._stream = self._memory.ctypes.data
 
     @classmethod
-    def on_each(cls, streams: Array) -> list["Rng"]:
+    def on_each(cls, streams: Array) -> list[Self]:
         """An rng for each row of streams, which draws from that row and moves it."""
         first, rngs = streams.ctypes.data, [cls.__new__(cls) for _ in streams]
         for row, rng in enumerate(rngs):
@@ -72,4 +73,5 @@ class Rng:
         return draws.lognormal(self._stream, float(mean), float(sigma))
 
 
+CONTINUOUS = ("random", "uniform", "normal", "exponential", "gamma", "lognormal")
 DRAWS = tuple(name for name in vars(Rng) if name in vars(draws) and not name.startswith("_"))

@@ -16,12 +16,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from upslope.core import clock
 from upslope.core.cache import source_key
 from upslope.core.jit import OPTIONS, cached_under
 from upslope.core.pinned import WORD, Pinned
 
-FAILED, OK, DONE, STOPPED, DIVERGED, NO_TIME, NO_START, UNKNOWN_OBSERVATION = range(8)
+FAILED, OK, DONE, STOPPED, DIVERGED, NO_TIME, NO_START = range(7)
 
 _SIGNATURE = types.int64(types.int64, types.int64, types.int64)
 # Numba's own calling convention: pointers for the result and the exception, and a return of 0 unless one was raised.
@@ -35,7 +34,7 @@ class Code:
     """A function of (data, block, row), compiled or loaded from the cache under a key."""
 
     def __init__(self, function: Callable[[int, int, int], int], key: str, **options: Any) -> None:
-        with clock.paused(), cached_under(key) as cache:
+        with cached_under(key) as cache:
             wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
             self._dispatcher = numba.njit(_SIGNATURE, cache=cache, **wrappers, **options)(function)
         [result] = self._dispatcher.overloads.values()
@@ -105,9 +104,9 @@ class routine:
     def _code(self) -> Code:
         return Code(self._function, source_key(self._function.__module__), **OPTIONS)
 
-    def __call__(self, record: Any, keep: Any = ()) -> Routine:
+    def __call__(self, record: Any, keep: Any = (), interpreted: Interpreted | None = None) -> Routine:
         """`keep` holds whatever the record refers to only by address."""
-        return Routine(self._code, Pinned(record), keep=keep)
+        return Routine(self._code, Pinned(record), interpreted, keep)
 
 
 @intrinsic

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from upslope.core.arrays import Array
 from upslope.core.jit import inline
 from upslope.core.pinned import doubles_at, words_at
 from upslope.core.streams import TAPE
@@ -72,3 +73,11 @@ def next_path(tape: int) -> bool:
             cells[TURN] = depth
             return True
     return False
+
+
+def attach_tapes(streams: Array) -> Array:
+    """Give each stream a tape, set at its first path. The caller must keep the result alive."""
+    tapes = np.zeros((len(streams), TAPE_LENGTH))
+    tapes[:, TURN] = -1.0
+    streams[:, TAPE] = tapes.ctypes.data + tapes.strides[0] * np.arange(len(streams))
+    return tapes

@@ -9,9 +9,12 @@ from upslope.policy.archive import read_archive
 from upslope.policy.base import Policy
 from upslope.policy.features import FeaturePolicy
 from upslope.policy.forms import Features
+from upslope.policy.lookup import LookupPolicy
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import TablePolicy
 from upslope.problem.spaces import Spaces
+
+_PLAIN: dict[str, Any] = {kind.kind: kind for kind in (TablePolicy, LookupPolicy)}
 
 GivenFeatures = Features | Callable[..., Any] | Sequence[Features] | None
 
@@ -33,7 +36,7 @@ def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = N
             return FeaturePolicy(**common, features=chosen, count=len(arrays["parameters"]), problem=problem)
         if header["kind"] == NetworkPolicy.kind:
             return NetworkPolicy(**common, hidden=header["hidden"])
-        return {TablePolicy.kind: TablePolicy}[header["kind"]](**common)
+        return _PLAIN[header["kind"]](**common)
     except PolicyError as error:
         raise PolicyError(f"{path}: {error}") from None
     except (LookupError, TypeError, ValueError, RecursionError) as error:

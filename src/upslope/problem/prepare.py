@@ -54,6 +54,7 @@ def _interpreted_world(checked: Checked, probe: Probe, interpreter: Interpreter,
         sample_states=np.array([state.flatten(sample, []) for sample in states], np.float64),
         compiled=False,
         repeatable=probe.repeatable,
+        finite=probe.finite,
     )
 
 

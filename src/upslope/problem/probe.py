@@ -7,11 +7,20 @@ import numpy as np
 
 from upslope.core.errors import ProblemError
 from upslope.core.layout import Layout, ShapeError, is_named
-from upslope.core.rng import Rng
+from upslope.core.rng import CONTINUOUS, Rng
 from upslope.problem.checked import Checked, brief
 
 MAX_NUMBERS = 10_000
 _WALKS, _STEPS, _MOST_STARTS = 4, 64, 10_000
+
+
+class WatchedRng(Rng):
+    finite = True
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in CONTINUOUS:
+            self.finite = False
+        return super().__getattribute__(name)
 
 
 class Probe:
@@ -24,13 +33,14 @@ class Probe:
         self.repeatable = True  # False when randomness comes from elsewhere than rng
         self.random_start = False
         self._stream = np.array([1, 0], np.uint64)
-        self._rng = Rng.on_each(self._stream[None])[0]
+        self._rng = WatchedRng.on_each(self._stream[None])[0]
         self._picker = random.Random(0)
         checked.probing = True
         for _ in range(_MOST_STARTS):
             if len(self.samples) < _WALKS * _STEPS:
                 self._walk()
         checked.probing = False
+        self.finite = self._rng.finite and self.repeatable
         if not self.samples:
             raise ProblemError(f"{checked.name}.start gives only terminal states, so there is nothing to decide")
 

@@ -1,6 +1,5 @@
 """A world: a problem made ready to simulate, with its objective settled."""
 
-import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,16 +9,17 @@ import numpy as np
 from upslope.core.arrays import Floats
 from upslope.core.block import Block, new_block
 from upslope.core.errors import require
-from upslope.core.layout import NUMBERS, Layout, ShapeError
+from upslope.core.layout import Layout, ShapeError
 from upslope.core.pinned import Pinned
 from upslope.core.routine import Routine
 from upslope.core.streams import lane_keys
 from upslope.problem.loops import Menu
+from upslope.problem.objective import Judged
 from upslope.problem.spaces import Spaces
 
 
-@dataclass(frozen=True)
-class World:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class World(Judged):
     problem: Any
     name: str
     spaces: Spaces
@@ -27,7 +27,6 @@ class World:
     measures: tuple[str, ...]
     observed: bool  # whether the observation is other than the state
     timed: bool
-    episodic: bool
     step: Routine  # fills in row + 1 of states, and the row's rewards, durations, continues and measures
     look: Routine | None  # fills in the row's observations and masks
     start: Routine | None  # fills in the states of lanes that wait; a lane whose start is terminal goes on waiting
@@ -35,23 +34,7 @@ class World:
     sample_states: Floats  # (state, number): a few reachable states that are not terminal
     compiled: bool
     repeatable: bool = True
-    discount: float | None = None
-    averaged: bool = False  # an episodic problem judged by its long-run rate
-
-    @property
-    def objective(self) -> str:
-        if self.discount is not None:
-            return "discounted"
-        return "total" if self.episodic and not self.averaged else "average"
-
-    def with_objective(self, discount: float | None = None, average: bool = False) -> "World":
-        require(discount is None or not average, "choose a discount or the average, not both")
-        if average:
-            return dataclasses.replace(self, discount=None, averaged=True)
-        if discount is None:
-            return self
-        require(isinstance(discount, NUMBERS) and 0 <= discount <= 1, f"discount must be from 0 to 1, not {discount!r}")
-        return dataclasses.replace(self, discount=float(discount) if discount < 1 else None, averaged=False)
+    finite: bool = True  # False once a continuous draw has been seen
 
     @cached_property
     def menu(self) -> Menu:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upslope.core.arrays import Floats
+from upslope.core.errors import notice
 from upslope.policy.base import Policy
 from upslope.results.status import Status
 
@@ -75,6 +76,11 @@ class Evaluation:
         return {f.name: getattr(self, f.name) for f in dataclasses.fields(Evaluation)} | changes
 
 
+def warn_if_untrustworthy(result: Evaluation) -> None:
+    if not result.status.trustworthy:
+        notice(f"{result.name or 'the result'} is not to be trusted: {result.status.message}")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Comparison(Evaluation):
     """The last policy's evaluation, with those of all the policies in order."""
@@ -104,6 +110,25 @@ class Training(Evaluation):
     stopped: Status  # why training ended; `status` is the same unless the measurement has worse news
     settings: dict[str, Any] = field(repr=False)
     baseline: Evaluation | None = field(default=None, repr=False)
+    # Filled in when solving exactly costs little beside the training.
+    optimum: float | None = None
+    optimum_is_bound: bool | None = None  # the problem is partly observed, and the optimum sees the whole state
+    exact_reward: float | None = None
+    gap: float | None = None  # (optimum − exact_reward) / |optimum|
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solution(Evaluation):
+    """A plan. With proven bounds, `interval` holds both the optimum and the reward of `policy`."""
+
+    policy: Policy = bulky()
+    values: Floats = bulky()  # for each state; under the average objective, relative to a recurrent state
+    gains: Floats | None = bulky(default=None)  # the long-run average from each state
+    model: Any = bulky()
+    method: str
+    iterations: int
+    states: int
+    history: list[Progress] = bulky(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,9 @@ class Status(StrEnum):
     ENDLESS = "endless_episodes"
     UNMEASURED = "unmeasured"
     DIVERGED = "diverged"
+    OPTIMAL = "optimal"
+    UPPER_BOUND = "upper_bound"
+    NOT_CONVERGED = "not_converged"
 
     @property
     def message(self) -> str:
@@ -35,5 +38,9 @@ _MESSAGES = {
     Status.ENDLESS: "some episodes did not end, so their total reward is unknown",
     Status.UNMEASURED: "the run was too short to measure the reward",
     Status.DIVERGED: "learning diverged; this is the best policy from before that",
+    Status.OPTIMAL: "optimal, within the proven bounds",
+    Status.UPPER_BOUND: "the problem is partly observed, so this optimum, which sees the whole state, is only an upper "
+    "bound on what a policy can earn",
+    Status.NOT_CONVERGED: "the solver reached its cap before its bounds closed: the truth lies within them, no more",
 }
-_UNTRUSTWORTHY = {Status.NO_STEADY_STATE, Status.ENDLESS, Status.UNMEASURED, Status.DIVERGED}
+_UNTRUSTWORTHY = {Status.NO_STEADY_STATE, Status.ENDLESS, Status.UNMEASURED, Status.DIVERGED, Status.NOT_CONVERGED}

@@ -4,11 +4,9 @@ Work is a job, `job(group, *arguments)`, that returns sums for each lane or each
 depends on its neighbours, and sums are joined in lane order, so the bits do not depend on the threads.
 """
 
-import os
 import queue
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from functools import cache
+from concurrent.futures import FIRST_EXCEPTION, wait
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +14,7 @@ import numpy as np
 from upslope.core.errors import require
 from upslope.core.simd import PACK
 from upslope.core.streams import lane_keys
+from upslope.core.threads import core_count, pool
 from upslope.problem.world import World
 from upslope.simulation.actors.seat import Actor
 from upslope.simulation.group import Group
@@ -25,16 +24,6 @@ Sums = TypeVar("Sums")
 
 MAX_LANES = 65_536
 _ROWS, _BLOCK_NUMBERS = 32, 1 << 14
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(256, "upslope")
 
 
 class Lanes:
@@ -90,7 +79,7 @@ class Lanes:
 
         # This thread only waits, so that it can answer Ctrl-C and the deadline.
         self._stop[0] = 0
-        workers = [_pool(os.getpid()).submit(work) for _ in range(self._threads)]
+        workers = [pool().submit(work) for _ in range(self._threads)]
         try:
             while self.meter.seconds_left > 0:
                 done, busy = wait(workers, min(self.meter.seconds_left, 0.2), FIRST_EXCEPTION)

@@ -40,7 +40,7 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
     session = Session(world, options.seed, options.threads, Meter(options.steps, options.seconds))
     usual = Effort.usual(world.compiled)
     tracker = Tracker(least_steps=2 * usual.most)
-    stopped = _learn(session, learner, tracker, options, most_steps=32 * usual.utmost)
+    stopped = _learn(session, learner, tracker, options, most_steps=8 * usual.utmost)
     steps, seconds = session.meter.steps, session.meter.seconds
     assert tracker.last is not None
     policy = (tracker.best or tracker.last).policy

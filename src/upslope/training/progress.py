@@ -5,8 +5,8 @@ import math
 from upslope.results.records import Progress
 from upslope.training.session import Iterate
 
-_TOLERANCE = 1e-3  # of the improvement so far
-_QUIET_ITERATIONS = 10
+_TOLERANCE = 5e-3  # of the improvement so far
+_QUIET_ITERATIONS = 2
 
 
 class Tracker:

@@ -6,6 +6,7 @@ from upslope.core import clock
 from upslope.core.errors import PolicyError
 from upslope.policy.base import Policy
 from upslope.policy.features import FeaturePolicy
+from upslope.policy.lookup import LookupPolicy
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import TablePolicy
 from upslope.problem.world import World
@@ -13,7 +14,7 @@ from upslope.simulation.actors.features import features_actor
 from upslope.simulation.actors.network import network_actor
 from upslope.simulation.actors.rule import has_memory, rule_actor
 from upslope.simulation.actors.seat import Actor
-from upslope.simulation.actors.table import table_actor
+from upslope.simulation.actors.table import lookup_actor, table_actor
 
 
 def actor_for(world: World, policy: Any) -> Actor:
@@ -24,6 +25,8 @@ def actor_for(world: World, policy: Any) -> Actor:
             return network_actor(policy)
         if isinstance(policy, TablePolicy):
             return table_actor(policy)
+        if isinstance(policy, LookupPolicy):
+            return lookup_actor(policy)
         if isinstance(policy, FeaturePolicy):
             return features_actor(world, policy)
         if callable(policy) or has_memory(policy):

@@ -7,7 +7,8 @@ import numpy as np
 from upslope.core.block import Block
 from upslope.core.index import EMPTY, build_slots, find_slot
 from upslope.core.pinned import Doubles2, Indices1, Indices2, Singles1, Singles3, aligned_zeros, unpin
-from upslope.core.routine import OK, routine
+from upslope.core.routine import FAILED, OK, routine
+from upslope.policy.lookup import LookupPolicy
 from upslope.policy.table import TablePolicy
 from upslope.simulation.actors.seat import Actor, Scoring, Seat, kept_rows
 from upslope.simulation.actors.softmax import chooser, to_residuals
@@ -67,3 +68,30 @@ def table_actor(policy: TablePolicy) -> Actor:
         return Seat(deciders, table.weights, lambda scoring: _score(_Backward(table, scoring)))
 
     return Actor(seat, footprint=len(policy.spaces.actions))
+
+
+class _Lookup(NamedTuple):
+    slots: Indices1
+    observations: Doubles2
+    choices: Indices1
+
+
+@routine
+def _choose_listed(data: int, address: int, row: int) -> int:
+    table, block = unpin(_Lookup, data), unpin(Block, address)
+    for lane in range(block.lanes):
+        found = table.slots[find_slot(table.slots, table.observations, block.observations, row, lane)]
+        if found == EMPTY or not block.masks[row, table.choices[found], lane]:
+            return FAILED
+        block.actions[row, lane] = table.choices[found]
+    return OK
+
+
+def lookup_actor(policy: LookupPolicy) -> Actor:
+    table = _Lookup(build_slots(policy.observations), policy.observations, policy.choices)
+
+    def in_numpy(block: Block, row: int) -> None:
+        seen, masks = (array[row, :, : block.lanes].T for array in (block.observations, block.masks))
+        block.actions[row, : block.lanes] = policy.probabilities(seen, masks).argmax(axis=1)
+
+    return Actor(lambda block, learning: Seat([_choose_listed(table, interpreted=in_numpy)]))

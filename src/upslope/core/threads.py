@@ -1,0 +1,36 @@
+"""The threads that kernels run on."""
+
+import itertools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+_WORK_A_THREAD = 300_000  # multiply-adds; below this, waking a thread costs more than it saves
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool_of(process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(256, "upslope")
+
+
+def pool() -> ThreadPoolExecutor:
+    """One for each process, because a forked child inherits a pool but not its threads."""
+    return _pool_of(os.getpid())
+
+
+def over_ranges(job: Callable[[int, int], Result], count: int, work: int) -> list[Result]:
+    """`job(first, last)` on consecutive ranges that cover `count` items, on as many threads as the work repays."""
+    if work < 2 * _WORK_A_THREAD:
+        return [job(0, count)]
+    parts = min(core_count(), work // _WORK_A_THREAD)
+    edges = [count * part // parts for part in range(parts + 1)]
+    others = [pool().submit(job, first, last) for first, last in itertools.pairwise(edges[1:])]
+    return [job(0, edges[1]), *(other.result() for other in others)]

@@ -1,0 +1,1 @@
+"""Enumeration, chains, exact solvers and flows."""

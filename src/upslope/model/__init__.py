@@ -1,0 +1,1 @@
+"""The sparse table of a finite problem."""
