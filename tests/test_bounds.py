@@ -18,6 +18,21 @@ up.reinforce("three-state", "linear", recurrent=2, steps=5000)
 """
 
 
+EXACT = """
+import upslope as up
+from models import long_queue, random_arrays
+from problems import Gamble, TwoLines
+
+for problem in (TwoLines(), Gamble(), "three-state", up.load_problem("tandem-queue", capacity=40)):
+    model = up.build_model(problem)
+    up.evaluate(model, up.solve(model, "krylov").policy, steps=2048)
+    up.evaluate(model, lambda seen, allowed, rng: rng.categorical(allowed), exact=True)
+for seed in range(30):
+    up.solve(up.Model.from_arrays(*random_arrays(seed)))
+up.solve(long_queue(1000))
+"""
+
+
 def run_checked(program):
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": os.path.dirname(__file__)}
     finished = subprocess.run(
@@ -28,3 +43,7 @@ def run_checked(program):
 
 def test_simulation_and_gradient_kernels_stay_in_bounds():
     run_checked(PROGRAM)
+
+
+def test_exact_kernels_stay_in_bounds():
+    run_checked(EXACT)

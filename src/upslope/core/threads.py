@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
-_WORK_A_THREAD = 300_000  # multiply-adds; below this, waking a thread costs more than it saves
+_WORK_A_THREAD = 150_000  # multiply-adds; below this, waking a thread costs more than it saves
 
 
 def core_count() -> int:
@@ -24,6 +24,20 @@ def _pool_of(process: int) -> ThreadPoolExecutor:
 def pool() -> ThreadPoolExecutor:
     """One for each process, because a forked child inherits a pool but not its threads."""
     return _pool_of(os.getpid())
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401 (SciPy brings its own BLAS, which must be loaded to be found)
+    import threadpoolctl
+
+    return threadpoolctl.ThreadpoolController()
+
+
+def one_blas_thread() -> Any:
+    """A context in which BLAS keeps to one thread. Its threads spin, and on a busy machine each call then waits
+    milliseconds for them."""
+    return _blas().limit(limits=1, user_api="blas")
 
 
 def over_ranges(job: Callable[[int, int], Result], count: int, work: int) -> list[Result]:

@@ -15,6 +15,7 @@ from upslope.core.pinned import Pinned
 from upslope.core.rng import CONTINUOUS
 from upslope.core.routine import OK, STOPPED, Routine, address_of
 from upslope.core.runs import offsets
+from upslope.core.streams import TAPE
 from upslope.core.tape import attach_tapes
 from upslope.exact import walking
 from upslope.exact.walking import EXPANDED, OBSERVATIONS, OUTCOMES, PAIRS, PATHS, SIGHTS, STATES, Batch, Listing, Walk
@@ -95,11 +96,13 @@ class _Enumeration:
 
     def run(self, watcher: Watcher | None) -> Model:
         counters, transitions, status = self.walk.counters, 0, walking.FULL
+        pairs, scouted = 0, False
         stride = 1 << (19 if self.world.compiled else 11)  # paths between chances to report and to be interrupted
         while status != OK:
             expanded = counters[EXPANDED]
             status = walking.expand(self.walk)(self.block, int(counters[PATHS]) + stride)
             transitions += counters[OUTCOMES] + counters[SIGHTS]
+            pairs += counters[PAIRS]
             self._keep_batch()
             if counters[EXPANDED] == expanded and status == STOPPED:
                 stride *= 2
@@ -109,7 +112,25 @@ class _Enumeration:
                 self._make_room(stuck=counters[EXPANDED] == expanded)
             if watcher:
                 watcher(int(counters[EXPANDED]), int(counters[STATES]))
+            if not scouted and status != OK and counters[PATHS] > 16 * stride and counters[PATHS] > 4 * pairs:
+                scouted = True
+                self._scout(stride, watcher)
         return self._model()
+
+    def _scout(self, stride: int, watcher: Watcher | None) -> None:
+        """Run ahead with one sampled outcome a pair, which meets the limit on states far sooner if it is to be met."""
+        counters, streams = self.walk.counters, self.block.record.streams
+        resume_at, tapes, status = counters[[EXPANDED, PATHS]], streams[:, TAPE].copy(), STOPPED
+        streams[:, TAPE] = 0
+        while status != OK and counters[PATHS] < resume_at[1] + self.most_transitions // 2:
+            expanded = counters[EXPANDED]
+            status = walking.expand(self.walk)(self.block, int(counters[PATHS]) + stride)
+            counters[PAIRS:] = 0
+            if status == walking.FULL:
+                self._make_room(stuck=counters[EXPANDED] == expanded)
+            if watcher:
+                watcher(int(resume_at[0]), int(counters[STATES]))
+        counters[[EXPANDED, PATHS]], streams[:, TAPE] = resume_at, tapes
 
     def _keep_batch(self) -> None:
         counters = self.walk.counters

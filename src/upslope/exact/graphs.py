@@ -11,7 +11,7 @@ from upslope.exact.system import System
 
 
 @kernel
-def _label_strong_components(system: System, usable: Array, labels: Array, work: Array) -> None:
+def _label_strong_components(system: System, usable: Array, labels: Array, work: Array, only_first: bool) -> int:
     """Tarjan (1972) without recursion, over the usable pairs. SciPy's version cannot take repeated entries."""
     order, lowest, pending, path, at_pair, at_outcome = work[0], work[1], work[2], work[3], work[4], work[5]
     visits = waiting = 0
@@ -44,12 +44,21 @@ def _label_strong_components(system: System, usable: Array, labels: Array, work:
             while fresh < 0 and lowest[state] == order[state] and labels[state] < 0:
                 waiting -= 1
                 labels[pending[waiting]] = state
+                if only_first:
+                    return state
+    return -1
 
 
 def strong_components(system: System, usable: Array) -> Array:
     labels = np.full(system.size, -1)
-    _label_strong_components(system, usable, labels, np.zeros((6, system.size), np.int64))
+    _label_strong_components(system, usable, labels, np.zeros((6, system.size), np.int64), False)
     return labels
+
+
+def a_recurrent_state(chain: System) -> int:
+    """Nothing leads out of the first strong component that a search completes."""
+    every, work = np.ones(len(chain.rewards), bool), np.zeros((6, chain.size), np.int64)
+    return _label_strong_components(chain, every, np.full(chain.size, -1), work, True)
 
 
 @kernel

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from upslope.core.arrays import Array, Floats
+from upslope.core.runs import offsets
 from upslope.core.threads import over_ranges
 from upslope.exact import linear, sweeps
 from upslope.exact.sweeps import ADVANTAGE, HIGH, LOW, SLACK
@@ -22,7 +23,7 @@ from upslope.exact.system import System
 
 _DAMPING = 0.9  # of an undiscounted sweep, which makes a periodic chain converge
 _NARROW, _WIDEST = 50, 3000  # separators up to which LU is the first choice, and is possible
-_STALLED = 8
+_STALLED, _MOST_SWEEPS = 8, 20
 
 
 @dataclass
@@ -52,6 +53,8 @@ class Iteration:
         self._method = {"auto": "modified", "linear": "policy"}.get(plan.method, plan.method)
         self._width: int | None = None
         self._factors: Any = None
+        self.chain = _empty_chain(system)  # Sweeping the policy's pairs in place would waste most of each cache line.
+        self._slow_runs = 0
 
     @property
     def solved_exactly(self) -> bool:
@@ -80,6 +83,7 @@ class Iteration:
         When `hasty`, give up as soon as cheap sweeps prove not to be enough.
         """
         plan, least, idle = self.plan, math.inf, 0
+        self._packed = np.full(self.system.size, -1)
         while True:
             self.back_up()
             excess = max(self.gap / tolerance, self.slack / slack)
@@ -98,6 +102,7 @@ class Iteration:
             plan.iterations, plan.used = plan.iterations + 1, self._method
             if plan.watcher:
                 plan.watcher(plan.iterations, self.gap)
+            self._repack()
             getattr(self, f"_{self._method}_step")(excess)
 
     def _is_making_exact_changes(self) -> bool:
@@ -108,14 +113,23 @@ class Iteration:
         charges = self.system.leaks + self.system.times
         return float(np.abs(self.system.rewards / np.where(charges > 0, charges, 1e-3)).max())
 
-    def _policy_times(self) -> Floats:
-        return self.system.times[self.policy]
+    def _timed(self) -> Floats | None:
+        return None if self.parts is None else (self.chain.times > 0).astype(np.float64)
+
+    def _repack(self) -> None:
+        system, job = self.system, partial(sweeps.repack, self.system, self.policy, self._packed, self.chain)
+        over_ranges(job, system.size, self.changed * len(self.chain.targets) // system.size)
+
+    def _sweep(self, unit: float = 0.0) -> tuple[Floats, float]:
+        """The advantages of the policy's own pairs, and their span."""
+        chain, out = self.chain, np.empty(self.system.size)
+        ends = over_ranges(
+            partial(sweeps.sweep, chain, self.values, self.gains, unit, out), chain.size, len(chain.targets)
+        )
+        return out, max(high for _, high in ends) - min(low for low, _ in ends)
 
     def _residuals(self) -> Floats:
-        system, out = self.system, np.empty(self.system.size)
-        job = partial(sweeps.residuals, system, self.values, self.gains, self.policy, out)
-        over_ranges(job, system.size, len(system.targets) * system.size // len(system.rewards))
-        return out
+        return self._sweep()[0]
 
     def _advance(self, moves: Floats, timed: Array | None) -> None:
         """Add a sweep's moves to the values. For an average, the part that all timed states share goes to the gain."""
@@ -128,35 +142,35 @@ class Iteration:
 
     def _value_step(self, excess: float) -> None:
         """v ← max_a (r + γPv) (Bellman, 1957); for an average, relative and on Schweitzer's (1971) time scale."""
-        self._advance(self.report[ADVANTAGE], None if self.parts is None else (self._policy_times() > 0).astype(float))
+        self._advance(self.report[ADVANTAGE], self._timed())
 
     def _modified_step(self, excess: float) -> None:
         """A backup, then sweeps of the greedy policy alone (Puterman and Shin, 1978), for as long as they pay."""
         self._value_step(excess)
-        times = None if self.parts is None else self._policy_times()
-        timed = None if times is None else (times > 0).astype(float)
-        paces = None if times is None else self._unit / np.where(times > 0, times, self._unit)
-        before = first = _span(self.report[ADVANTAGE])
+        timed = self._timed()
+        first = float(np.ptp(self.report[ADVANTAGE]))
         wanted = first * max(0.3 / excess, min(0.1, 0.3 * self.changed / self.system.size))
-        for sweep in range(1, 61):
-            moves = self._residuals() if paces is None else self._residuals() * paces
+        for _ in range(_MOST_SWEEPS):
+            moves, span = self._sweep(self._unit)
             self._advance(moves, timed)
-            if (span := _span(moves)) <= wanted:
-                return
-            if sweep % 10 == 0 and self.plan.method == "auto" and span > 0.3 * before:
+            if span <= wanted:
                 break
-            before = span if sweep % 10 == 0 else before
-        if self.plan.method == "auto":
+        # One slow policy on the way says little; two in a row say that the model mixes slowly.
+        self._slow_runs = self._slow_runs + 1 if span > max(wanted, first / 20) else 0
+        if self.plan.method == "auto" and self._slow_runs == 2:
             self._method = "krylov"
 
-    def _chain(self) -> tuple[Any, Floats]:
+    def _matrix(self) -> tuple[Any, Floats]:
         """The matrix of a good policy, and its times. Before solving, a few cheap backups improve the policy."""
         if self.plan.method == "auto" and self._width is not None:
-            for _ in range(4):
+            for _ in range(1 if self._factors is None else 16):
                 sweeps.improve_in_place(self.system, self.values, self.gains)
+            changed = self.changed
             self.back_up()
-        times = np.zeros(self.system.size) if self.parts is None else self._policy_times()
-        return linear.matrix_of(self.system.following(self.policy)), times
+            self.changed += changed
+            self._repack()
+        times = np.zeros(self.system.size) if self.parts is None else self.chain.times.copy()
+        return linear.matrix_of(self.chain), times
 
     def _correct(self, correction: Floats) -> None:
         """For an average, each part's first entry is the change of its gain, and its first state keeps its value."""
@@ -173,7 +187,7 @@ class Iteration:
 
     def _krylov_step(self, excess: float) -> None:
         """Inexact policy iteration: solve the policy's equations only as closely as the policy deserves."""
-        matrix, times = self._chain()
+        matrix, times = self._matrix()
         chooses = self.plan.method == "auto"
         if self._width is None:
             self._width = linear.separator_width(matrix) if self.system.size > 500 else 0
@@ -194,7 +208,7 @@ class Iteration:
 
     def _policy_step(self, excess: float) -> None:
         """Policy iteration (Howard, 1960): solve the policy's equations by LU."""
-        self._solve(*self._chain())
+        self._solve(*self._matrix())
 
     def _solve(self, matrix: Any, times: Floats) -> None:
         self.plan.used = "policy" if self.plan.method == "auto" else self.plan.used
@@ -226,5 +240,9 @@ class Iteration:
         return None
 
 
-def _span(moves: Floats) -> float:
-    return float(moves.max() - moves.min())
+def _empty_chain(system: System) -> System:
+    lengths = np.zeros(system.size, np.int64)
+    sweeps.longest_rows(system, lengths)
+    first = offsets(lengths[lengths > 0])
+    outcomes = np.empty(first[-1], np.int32), np.empty(first[-1])
+    return System(offsets(lengths > 0), first, *outcomes, system.scale, *np.empty((3, len(first) - 1)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from upslope.core.arrays import Array, Floats
 from upslope.core.jit import kernel
+from upslope.core.threads import one_blas_thread
 from upslope.exact.system import System
 
 Operator = Callable[[Floats], Floats]
@@ -64,7 +65,8 @@ def factorised(matrix: Any, diagonal: Floats) -> Any:
 
     ordering = "COLAMD" if _hubs(matrix).any() else "MMD_AT_PLUS_A"  # The latter is sparser, but quadratic in a hub.
     shifted = (matrix + sparse.diags_array(diagonal)).tocsc()
-    return splu(shifted, ordering, diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+    with one_blas_thread():
+        return splu(shifted, ordering, diag_pivot_thresh=0.0, relax=1, panel_size=4, options={"SymmetricMode": True})
 
 
 def symmetric_gauss_seidel(matrix: Any) -> Operator:
@@ -107,7 +109,7 @@ def krylov(
     operator, preconditioner = (
         LinearOperator((len(right),) * 2, function, dtype=float) for function in (apply, approximate)
     )
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), one_blas_thread():
         answer = bicgstab(operator, right / size, rtol=reduction, maxiter=rounds, M=preconditioner)[0]
         left = float(np.linalg.norm(right / size - apply(answer)) / (np.linalg.norm(right / size) or 1.0))
     return (answer * size, left) if left < 1.0 else (np.zeros(len(right)), 1.0)

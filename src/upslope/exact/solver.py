@@ -11,7 +11,7 @@ from upslope.core.arrays import Array, Floats
 from upslope.core.errors import NoAnswerError, ProblemError, require, unknown
 from upslope.exact import reduction
 from upslope.exact.bounding import Bounded
-from upslope.exact.graphs import end_components
+from upslope.exact.graphs import a_recurrent_state
 from upslope.exact.induced import chain_of
 from upslope.exact.iteration import Plan
 from upslope.exact.system import System, restarting, system_of
@@ -78,8 +78,8 @@ def solve_model(model: Model, plan: Plan) -> Solution:
     began, system = clock.now(), system_of(model)
     found = _bounded(model, system, plan)
     reward, values, averaged = _from_start(found, model.start), found.values, model.objective == "average"
-    if averaged and not model.episodic:
-        values = values - values[(end_components(system.following(found.policy))[0] >= 0).argmax()]
+    if averaged and not model.episodic and np.ptp(found.estimate) == 0:  # Else each class already has its own anchor.
+        values = values - values[a_recurrent_state(system.following(found.policy))]
     status = Status.UPPER_BOUND if model.partly_observed else Status.OPTIMAL
     return Solution(
         objective=model.objective,

@@ -9,6 +9,7 @@ from upslope.core.jit import inline, kernel
 from upslope.exact.system import System
 
 EPSILON = 2.0**-52
+_ONE = np.uint64(1)  # Unsigned indices spare Numba's check for negative ones.
 
 # Rows of a backup's report, for each state. A ratio is a pair's advantage over its charge, leak + time.
 ADVANTAGE, LOW, HIGH, SLACK, NOISE = range(5)
@@ -17,13 +18,18 @@ ADVANTAGE, LOW, HIGH, SLACK, NOISE = range(5)
 @inline
 def _advantage(system: System, pair: int, value: float, values: Floats, gain: float) -> tuple[float, float]:
     """The advantage, and the size of the terms that it sums."""
-    flow = size = 0.0
-    for outcome in range(np.uint64(system.first_outcome[pair]), np.uint64(system.first_outcome[pair + 1])):
+    outcome, end = np.uint64(system.first_outcome[pair]), np.uint64(system.first_outcome[pair + 1])
+    flow = other = size = 0.0
+    while outcome + _ONE < end:  # Two sums at a time, so that one addition need not wait for the other.
         term = system.weights[outcome] * (values[np.uint32(system.targets[outcome])] - value)
-        flow += term
-        size += abs(term)
+        second = system.weights[outcome + _ONE] * (values[np.uint32(system.targets[outcome + _ONE])] - value)
+        flow, other, size = flow + term, other + second, size + (abs(term) + abs(second))
+        outcome += _ONE + _ONE
+    if outcome < end:
+        term = system.weights[outcome] * (values[np.uint32(system.targets[outcome])] - value)
+        flow, size = flow + term, size + abs(term)
     lost = system.leaks[pair] * value + system.times[pair] * gain
-    return system.rewards[pair] + system.scale * flow - lost, size + abs(system.rewards[pair]) + abs(lost)
+    return system.rewards[pair] + system.scale * (flow + other) - lost, size + abs(system.rewards[pair]) + abs(lost)
 
 
 @kernel
@@ -66,12 +72,46 @@ def back_up(
 
 
 @kernel
-def residuals(system: System, values: Floats, gains: Floats, policy: Array, out: Floats, first: int, last: int) -> None:
-    """The advantage of the policy's own pairs."""
+def sweep(
+    chain: System, values: Floats, gains: Floats, unit: float, out: Floats, first: int, last: int
+) -> tuple[float, float]:
+    """The advantage of each state's only pair, per `unit` of time unless that is 0. Returns the least and greatest."""
+    least, greatest = math.inf, -math.inf
     for state in range(first, last):
-        out[state] = (
-            _advantage(system, policy[state], values[state], values, gains[state])[0] if policy[state] >= 0 else 0.0
-        )
+        pair, move = chain.first_pair[state], 0.0
+        if pair < chain.first_pair[state + 1]:
+            move = _advantage(chain, pair, values[state], values, gains[state])[0]
+            move *= unit / chain.times[pair] if unit and chain.times[pair] > 0.0 else 1.0
+        out[state], least, greatest = move, min(least, move), max(greatest, move)
+    return least, greatest
+
+
+@kernel
+def longest_rows(system: System, lengths: Array) -> None:
+    for state in range(len(lengths)):
+        for pair in range(system.first_pair[state], system.first_pair[state + 1]):
+            lengths[state] = max(lengths[state], system.first_outcome[pair + 1] - system.first_outcome[pair])
+
+
+@kernel
+def repack(system: System, policy: Array, packed: Array, chain: System, first: int, last: int) -> None:
+    """Copy the pairs that changed into the chain, whose rows are padded with zeros to fit any pair of their state."""
+    for state in range(first, last):
+        pair, row = policy[state], chain.first_pair[state]
+        if pair != packed[state]:
+            packed[state] = pair
+            chain.rewards[row], chain.leaks[row], chain.times[row] = (
+                system.rewards[pair],
+                system.leaks[pair],
+                system.times[pair],
+            )
+            source, end = np.uint64(system.first_outcome[pair]), np.uint64(system.first_outcome[pair + 1])
+            for place in range(np.uint64(chain.first_outcome[row]), np.uint64(chain.first_outcome[row + 1])):
+                if source < end:
+                    chain.targets[place], chain.weights[place] = system.targets[source], system.weights[source]
+                else:
+                    chain.targets[place], chain.weights[place] = state, 0.0
+                source += _ONE
 
 
 @kernel

@@ -6,12 +6,15 @@ average the time is the pair's duration. Working in differences v′ − v keeps
 A state with no pairs has value 0.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from upslope.core.arrays import Array, Floats
-from upslope.core.runs import offsets, owners, spans
+from upslope.core.runs import offsets, owners
+from upslope.core.threads import over_ranges
+from upslope.core.jit import kernel
 from upslope.model.table import Model
 
 
@@ -39,13 +42,14 @@ class System(NamedTuple):
 
     def select(self, pairs: Array, states: Array, size: int, renumbered: Array | None = None) -> "System":
         """A system of `size` states with these pairs, which belong to `states` (rising), and renumbered targets."""
-        outcomes = spans(self.first_outcome, pairs)[1]
-        targets = self.targets[outcomes]
+        first = offsets(self.first_outcome[pairs + 1] - self.first_outcome[pairs])
+        targets, weights = np.empty(first[-1], np.int32), np.empty(first[-1])
+        over_ranges(partial(_copy_outcomes, self, pairs, first, targets, weights), len(pairs), 2 * len(targets))
         return System(
             offsets(np.bincount(states, minlength=size)),
-            offsets(self.first_outcome[pairs + 1] - self.first_outcome[pairs]),
+            first,
             targets if renumbered is None else renumbered.astype(np.int32)[targets],
-            self.weights[outcomes],
+            weights,
             self.scale,
             self.rewards[pairs],
             self.leaks[pairs],
@@ -68,6 +72,19 @@ class System(NamedTuple):
             leaks=np.append(self.leaks, nothing),
             times=np.append(self.times, nothing),
         )
+
+
+@kernel
+def _copy_outcomes(
+    system: System, pairs: Array, places: Array, targets: Array, weights: Floats, first: int, last: int
+) -> None:
+    for index in range(first, last):
+        source, place = np.uint64(system.first_outcome[pairs[index]]), np.uint64(places[index])
+        for offset in range(np.uint64(places[index + 1] - places[index])):
+            targets[place + offset], weights[place + offset] = (
+                system.targets[source + offset],
+                system.weights[source + offset],
+            )
 
 
 def system_of(model: Model) -> System:

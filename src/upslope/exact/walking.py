@@ -8,6 +8,7 @@ from upslope.core.index import EMPTY, find_slot
 from upslope.core.jit import inline
 from upslope.core.pinned import Bytes1, Doubles1, Doubles2, Indices1, Ints1, unpin
 from upslope.core.routine import DONE, OK, STOPPED, call, routine
+from upslope.core.streams import NEXT_STEP
 from upslope.core.tape import first_path, next_path, path_probability
 
 # Counters. The last three count within the current batch.
@@ -75,6 +76,7 @@ def _list_outcomes(data: int, address: int, starting: bool, most_paths: int) -> 
     first_path(walk.tape)
     while more:
         block.restarts[0] = 1
+        block.counters[0] += NEXT_STEP  # matters only to a scout, whose draws are sampled
         status = call(walk.start, address, 1) if starting else call(walk.step, address, 0)
         counters[PATHS] += 1
         if status != OK or counters[PATHS] > most_paths:

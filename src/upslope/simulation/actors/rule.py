@@ -144,6 +144,10 @@ def rule_actor(world: World, rule: Any) -> Actor:
         )
         strings = {name: index for labels in actions.labels for index, name in enumerate(labels) if not name.isdigit()}
         sample = world.looked_at_samples()
+        try:
+            Interpreted(world, rule, sample.lanes)(sample, 0)
+        except ProblemError:  # Random play goes where a rule may never, but the first sample is a start.
+            sample = sample._replace(lanes=1)
         trusted.compile(
             lambda: compile_loop(_rule_loop, parts, world.problem, strings),
             workspace(),
