@@ -1,3 +1,6 @@
+from upslope.api.analysis import analyze as analyze
+from upslope.api.analysis import exact_gradient as exact_gradient
+from upslope.api.analysis import flows as flows
 from upslope.api.checking import check as check
 from upslope.api.gradients import gpomdp as gpomdp
 from upslope.api.gradients import gpomdp_path as gpomdp_path

@@ -8,11 +8,13 @@ from typing import Any
 
 from upslope.api.gap import with_gap
 from upslope.api.policies import find_policy, label_of, playable
+from upslope.api.scoring import compare
 from upslope.api.worlds import prepare
 from upslope.core import clock
 from upslope.core.errors import require, unknown
 from upslope.gradient import conjpomdp as conjugate
 from upslope.gradient import olpomdp as online
+from upslope.problem.world import World
 from upslope.results.records import Progress, Training, warn_if_untrustworthy
 from upslope.results.status import Status
 from upslope.training.driver import Options, drive
@@ -40,7 +42,7 @@ def train(
     """Learn a policy. With neither `seconds` nor `steps`, stop when progress does. Ctrl-C returns the best so far.
 
     `baseline` is a policy to report the gain over. `settings` go to the method: `policy` (a form, or a policy to
-    start from), `beta`, `lanes`, `step_size`.
+    start from), `beta`, `lanes`, `step_size`, `exact`.
     """
     method = str(method or DEFAULT_METHOD).lower()
     require(method in METHODS, unknown("method", method, METHODS))
@@ -59,6 +61,8 @@ def train(
     result = drive(world, method, functools.partial(METHODS[method], **settings), options)
     if result.stopped is not Status.INTERRUPTED:
         result = with_gap(result, world, clock.now() - began)
+        if settings.get("exact") and result.history:  # With no history, the budget did not cover the model.
+            result = _scored_exactly(result, world, options.baseline)
     if result.baseline:
         result = dataclasses.replace(result, baseline=dataclasses.replace(result.baseline, name=label_of(baseline)))
         warn_if_untrustworthy(result.baseline or result)
@@ -66,10 +70,22 @@ def train(
     return result
 
 
-def conjpomdp(problem: Any, policy: Any = "network", *, beta: float | None = None, **options: Any) -> Training:
-    """Conjugate gradient ascent with GPOMDP and GSEARCH. Takes `train`'s options; the policy stays stochastic."""
+def _scored_exactly(result: Training, world: World, baseline: Any) -> Training:
+    *others, score = compare(world, *([] if baseline is None else [baseline]), result.policy, exact=True).policies
+    status = result.stopped if score.status is Status.OK else score.status
+    figures = score.fields(status=status, steps=result.steps, seconds=result.seconds, name=None)
+    return dataclasses.replace(result, **figures, baseline=others[0] if others else None)
+
+
+def conjpomdp(
+    problem: Any, policy: Any = "network", *, beta: float | None = None, exact: bool = False, **options: Any
+) -> Training:
+    """Conjugate gradient ascent with GPOMDP and GSEARCH. Takes `train`'s options; the policy stays stochastic.
+
+    With `exact` it follows ∇η from the problem's model, or ∇_βη if given a β, and scores the result exactly.
+    """
     options.setdefault("deterministic", False)
-    return train(problem, "conjpomdp", policy=policy, beta=beta, **options)
+    return train(problem, "conjpomdp", policy=policy, beta=beta, exact=exact, **options)
 
 
 def olpomdp(

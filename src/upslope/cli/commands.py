@@ -29,6 +29,9 @@ def train(
     beta: Annotated[float | None, Option(metavar="B", help="Decay of the eligibility trace.")] = None,
     step_size: Annotated[float | None, Option(metavar="X", help="Step size, for methods that have one.")] = None,
     lanes: Annotated[int | None, Option(metavar="N", min=1, help="Copies of the problem to simulate together.")] = None,
+    exact_gradients: Annotated[
+        bool, Option("--exact-gradients", help="Follow gradients from the exact model, with conjpomdp.")
+    ] = False,
     deterministic: Annotated[
         bool | None, Option("--deterministic/--stochastic", help="Fix the kind of policy returned.")
     ] = None,
@@ -48,7 +51,7 @@ def train(
     require(not (as_table and deterministic is False), "a .csv table holds a deterministic policy")
     require(hidden is None or policy in (None, "network"), "--hidden goes only with --policy network")
     form = policy if hidden is None else up.Network(parse_value(hidden))
-    settings = {"policy": form, "beta": beta, "step_size": step_size, "lanes": lanes}
+    settings = {"policy": form, "beta": beta, "step_size": step_size, "lanes": lanes, "exact": exact_gradients or None}
     with ProgressLine() as progress:
         result = up.train(
             chosen,
@@ -75,9 +78,10 @@ def train(
         words = "upper bound" if result.optimum_is_bound else "optimum"
         gap = "" if result.gap is None else f", {result.gap:.2%} below it"
         rows.append([words, f"{result.optimum:.7g}; this policy earns exactly {result.exact_reward:.7g}{gap}"])
+    work = f"{len(result.history):,} iterations on exact gradients" if exact_gradients else f"{result.steps:,} steps"
     notes = [
         _status_row(result),
-        ["training", f"{result.method}, {result.steps:,} steps in {result.seconds:.1f} s"],
+        ["training", f"{result.method}, {work} in {result.seconds:.1f} s"],
         _saved_row(saved, out),
     ]
     return Answer(result.to_json() | {"out": saved}, table(rows + notes), result.status.trustworthy)

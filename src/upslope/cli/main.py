@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import upslope
-from upslope.cli import commands
+from upslope.cli import analyze, commands
 from upslope.cli.printing import Answer
 from upslope.core.errors import InputError, UpslopeError, UpslopeWarning, log
 
@@ -53,6 +53,7 @@ def _register(name: str, command: Callable[..., Answer]) -> None:
 _register("train", commands.train)
 _register("solve", commands.solve)
 _register("evaluate", commands.evaluate)
+_register("analyze", analyze.analyze)
 _register("check", commands.check)
 _register("list", commands.list_problems)
 

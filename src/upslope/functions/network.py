@@ -1,7 +1,7 @@
 """Networks of tanh units with a linear last layer, in plain NumPy."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -32,7 +32,23 @@ def initial_parameters(widths: Sequence[int], generator: np.random.Generator) ->
 
 
 def outputs_of(parameters: Floats, widths: Sequence[int], inputs: Floats) -> Floats:
-    *hidden, last = layers_of(parameters, widths)
-    for layer in hidden:
-        inputs = np.tanh(inputs @ layer[:, :-1].T + layer[:, -1])
-    return inputs @ last[:, :-1].T + last[:, -1]
+    return differentiated(parameters, widths, inputs)[0]
+
+
+def differentiated(
+    parameters: Floats, widths: Sequence[int], inputs: Floats
+) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """The outputs, and backpropagation: from a weight for each output to Σ weight · ∇ output."""
+    layers, activities = layers_of(parameters, widths), [inputs]
+    for layer in layers[:-1]:
+        activities.append(np.tanh(activities[-1] @ layer[:, :-1].T + layer[:, -1]))
+
+    def pull_back(weights: Floats) -> Floats:
+        gradient = np.empty(len(parameters))
+        for depth, slopes in reversed(list(enumerate(layers_of(gradient, widths)))):
+            slopes[:, :-1], slopes[:, -1] = weights.T @ activities[depth], weights.sum(axis=0)
+            if depth:
+                weights = weights @ layers[depth][:, :-1] * (1.0 - activities[depth] ** 2)
+        return gradient
+
+    return activities[-1] @ layers[-1][:, :-1].T + layers[-1][:, -1], pull_back

@@ -1,10 +1,12 @@
-"""Conjugate gradient ascent on noisy gradients."""
+"""Conjugate gradient ascent on noisy or exact gradients."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from upslope.core.errors import require
+from upslope.gradient.exact import Exact, until_level
 from upslope.gradient.gsearch import gsearch, slope_along
 from upslope.gradient.oracle import Oracle, Simulated
 from upslope.policy.base import Policy
@@ -41,10 +43,16 @@ def ascend(oracle: Oracle, policy: Policy) -> Iterator[Iterate]:
 
 
 def learn(
-    session: Session, policy: Any = "network", beta: float | None = None, lanes: int | None = None
+    session: Session, policy: Any = "network", beta: float | None = None, lanes: int | None = None, exact: bool = False
 ) -> Iterator[Iterate]:
+    simulated = lanes is not None or session.meter.step_limit < np.inf
+    require(not (exact and simulated), "exact gradients simulate nothing: leave out steps and lanes, or give seconds")
     start = session.bind(policy)
     yield Iterate(start, np.nan, np.nan)
+    if exact:
+        session.settings.update(policy=start.kind, beta=beta, exact=True)
+        yield from until_level(ascend(Exact(session.world, start, beta, session.meter), start))
+        return
     count = lanes or (256 if session.world.compiled and session.meter.steps_left >= 1 << 21 else 64)
     oracle = Simulated(session.lanes(start, count), beta)
     for iterate in ascend(oracle, start):

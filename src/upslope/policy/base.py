@@ -2,6 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -12,6 +13,14 @@ from upslope.core.errors import PolicyError
 from upslope.core.files import PathLike
 from upslope.policy.archive import write_archive
 from upslope.problem.spaces import Spaces
+
+# From parameters to the scores, and to the function that takes weights like the scores to Σ weight · ∇ score.
+Differentiable = Callable[[Floats], tuple[Floats, Callable[[Floats], Floats]]]
+
+
+def softmax(scores: Floats) -> Floats:
+    chances = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return chances / chances.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +47,10 @@ class Policy(ABC):
     @abstractmethod
     def scores(self, observations: Floats, allowed: Array) -> Floats:
         """(count, actions) scores for (count, numbers) observations. Those of forbidden actions are ignored."""
+
+    def differentiable(self, observations: Floats, allowed: Array) -> Differentiable:
+        """`scores` at these observations, as a function of the parameters. What they do not affect is done once."""
+        raise PolicyError("this policy has no parameters, so it has no gradient")
 
     @abstractmethod
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -67,8 +80,7 @@ class Policy(ABC):
         if self.deterministic:
             chances = (np.arange(scores.shape[1]) == scores.argmax(axis=1, keepdims=True)).astype(np.float64)
         else:
-            chances = np.exp(scores - scores.max(axis=1, keepdims=True))
-            chances /= chances.sum(axis=1, keepdims=True)
+            chances = softmax(scores)
         return chances if numbers.ndim == 2 else chances[0]
 
     def _mask(self, allowed: Any, rows: int) -> Array:

@@ -1,6 +1,7 @@
 """Scores that are linear in the user's own features of an observation and an action."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from upslope.core.arrays import Array, Floats
 from upslope.core.blame import describe, place_of
 from upslope.core.errors import PolicyError, ProblemError
 from upslope.core.layout import Layout, ShapeError
-from upslope.policy.base import Policy
+from upslope.policy.base import Differentiable, Policy
 from upslope.policy.forms import Features
 
 
@@ -74,11 +75,20 @@ class FeaturePolicy(Policy):
         return FeatureCalls(self.features, self.problem)
 
     def scores(self, observations: Floats, allowed: Array) -> Floats:
-        scores, weights = np.zeros(allowed.shape), np.append(self.parameters, 1.0)
-        for row, action in zip(*np.nonzero(allowed), strict=True):
+        return self.differentiable(observations, allowed)(self.parameters)[0]
+
+    def differentiable(self, observations: Floats, allowed: Array) -> Differentiable:
+        table = np.empty((np.count_nonzero(allowed), self.count + 1))
+        for entry, (row, action) in enumerate(zip(*np.nonzero(allowed), strict=True)):
             observation = self.spaces.observation.build(observations[row])
-            scores[row, action] = weights @ self._calls(observation, self.spaces.actions.values[action], self.count)
-        return scores
+            table[entry] = self._calls(observation, self.spaces.actions.values[action], self.count)
+
+        def at(parameters: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+            scores = np.zeros(allowed.shape)
+            scores[allowed] = table @ np.append(parameters, 1.0)
+            return scores, lambda weights: weights[allowed] @ table[:, :-1]
+
+        return at
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return {"features": self.features.name, "offset": self.features.offset is not None}, {}

@@ -1,6 +1,7 @@
 """Scores from a network, or with no hidden layer from a linear function, of the standardised observation."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from upslope.core.arrays import Array, Floats
 from upslope.core.errors import PolicyError
 from upslope.functions import network
-from upslope.policy.base import Policy
+from upslope.policy.base import Differentiable, Policy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +40,9 @@ class NetworkPolicy(Policy):
 
     def scores(self, observations: Floats, allowed: Array) -> Floats:
         return network.outputs_of(self.parameters, self.widths, (observations - self.centre) / self.scale)
+
+    def differentiable(self, observations: Floats, allowed: Array) -> Differentiable:
+        return partial(network.differentiated, widths=self.widths, inputs=(observations - self.centre) / self.scale)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return {"hidden": self.hidden}, {"centre": self.centre, "scale": self.scale}

@@ -8,7 +8,7 @@ import numpy as np
 
 from upslope.core.arrays import Array, Floats
 from upslope.core.errors import PolicyError
-from upslope.policy.base import Policy
+from upslope.policy.base import Differentiable, Policy
 from upslope.problem.spaces import Spaces
 
 
@@ -53,6 +53,15 @@ class TablePolicy(KeyedPolicy):
 
     def scores(self, observations: Floats, allowed: Array) -> Floats:
         return self.parameters.reshape(-1, len(self.spaces.actions))[self.rows_of(observations)]
+
+    def differentiable(self, observations: Floats, allowed: Array) -> Differentiable:
+        count = len(self.spaces.actions)
+        places = self.rows_of(observations)[:, None] * count + np.arange(count)
+
+        def pull_back(weights: Floats) -> Array:
+            return np.bincount(places.ravel(), weights.ravel(), self.parameter_count)
+
+        return lambda parameters: (parameters[places], pull_back)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return {}, {"observations": self.observations}

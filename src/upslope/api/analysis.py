@@ -1,0 +1,98 @@
+"""`analyze`, `exact_gradient` and `flows`."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from upslope.api.planning import Reporter, build_model
+from upslope.api.policies import find_policy, label_of, playable
+from upslope.api.worlds import prepare
+from upslope.core import clock
+from upslope.core.errors import InputError, require
+from upslope.core.layout import NUMBERS
+from upslope.exact.analysis import analyze_chances
+from upslope.exact.flows import optimal_flows, policy_flows
+from upslope.exact.induced import pair_chances
+from upslope.gradient.exact import Exact
+from upslope.policy.base import Policy
+from upslope.results.analysis import Analysis, Flows
+from upslope.results.records import Gradient, warn_if_untrustworthy
+from upslope.simulation.binding import bind
+from upslope.simulation.choices import chooser_of
+from upslope.simulation.meter import Meter
+
+
+def _at(policy: Any, parameters: Any) -> Any:
+    if parameters is None:
+        return policy
+    require(isinstance(policy, Policy), "a rule has no parameters to set")
+    try:
+        numbers = np.array(parameters, np.float64).ravel()
+    except (TypeError, ValueError):
+        raise InputError(f"parameters must be numbers, not {parameters!r}") from None
+    return policy.with_parameters(numbers)
+
+
+def analyze(
+    problem: Any,
+    policy: Any = "uniform",
+    *,
+    beta: float = 0.9,
+    parameters: Any = None,
+    discount: float | None = None,
+    average: bool = False,
+    features: Any = None,
+    max_states: int | None = None,
+    progress: Reporter | None = None,
+) -> Analysis:
+    """The chain of a policy or a rule: its structure, stationary distribution, mixing time, flows and gradients.
+
+    `beta` is that of J_β and ∇_βη, and `parameters` replace the policy's own.
+    """
+    require(isinstance(beta, NUMBERS) and 0 <= beta < 1, f"beta must be at least 0 and below 1, not {beta!r}")
+    began, world = clock.now(), prepare(problem, discount=discount, average=average)
+    player = _at(playable(world, policy, features), parameters)
+    choose, model = chooser_of(world, player), build_model(world, max_states=max_states, progress=progress)
+    result = analyze_chances(model, pair_chances(model, choose), float(beta), player, world.problem)
+    result = dataclasses.replace(result, name=label_of(policy), seconds=clock.now() - began)
+    warn_if_untrustworthy(result)
+    return result
+
+
+def exact_gradient(
+    problem: Any,
+    policy: Any,
+    beta: float | None = None,
+    *,
+    parameters: Any = None,
+    discount: float | None = None,
+    average: bool = False,
+    features: Any = None,
+    max_states: int | None = None,
+) -> Gradient:
+    """∇η of the objective, or with a β the ∇_βη that `gpomdp` converges to. Like it, takes the policy as stochastic."""
+    world = prepare(problem, discount=discount, average=average)
+    bound = _at(bind(world, find_policy(world, policy, features)), parameters)
+    return Exact(world, bound, beta, Meter(), max_states).fresh(bound.parameters)
+
+
+def flows(
+    problem: Any,
+    policy: Any = None,
+    *,
+    discount: float | None = None,
+    average: bool = False,
+    features: Any = None,
+    max_states: int | None = None,
+) -> Flows:
+    """How often a policy takes each action in each state. Without one, the optimal flows and the policy they give."""
+    began = clock.now()
+    if policy is None:
+        result = optimal_flows(build_model(problem, discount=discount, average=average, max_states=max_states))
+    else:
+        world = prepare(problem, discount=discount, average=average)
+        choose, model = chooser_of(world, playable(world, policy, features)), build_model(world, max_states=max_states)
+        result = dataclasses.replace(policy_flows(model, pair_chances(model, choose)), name=label_of(policy))
+    warn_if_untrustworthy(result)
+    return dataclasses.replace(result, seconds=clock.now() - began)
