@@ -91,7 +91,7 @@ class Iteration:
                 return True
             idle = 0 if excess < least * (1 - 1e-9) or self._is_making_exact_changes() else idle + 1
             least = min(least, excess)
-            if idle >= 2 and max(self.gap, self.slack) <= 64 * self.noise <= 1e-6 * self._reward_size():
+            if idle >= 2 and max(self.gap, self.slack) <= 64 * self.noise <= 1e-3 * self._reward_size():
                 return True
             exact = self.solved_exactly
             cap = plan.max_iterations or (2000 if exact or plan.method == "auto" else 1_000_000)
