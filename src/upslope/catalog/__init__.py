@@ -8,4 +8,6 @@ BUILT_IN = {
     "puck-mountain": ("puck", "PuckMountain", "swing a weak puck out of a valley onto a plateau"),
     "lost-sales": ("lost_sales", "LostSales", "reorder stock under a lead time, losing unmet demand"),
     "tandem-queue": ("tandem_queue", "TandemQueue", "when to speed up the first of two queues in a row"),
+    "hill-car": ("hill_car", "HillCar", "back a weak car up one slope to climb the other"),
+    "mountain-car": ("mountain_car", "MountainCar", "the same task with the dynamics of Gymnasium's MountainCar-v0"),
 }
