@@ -26,6 +26,13 @@ from upslope.core.errors import UpslopeError as UpslopeError
 from upslope.core.errors import UpslopeWarning as UpslopeWarning
 from upslope.core.layout import put as put
 from upslope.core.rng import Rng as Rng
+from upslope.functions.families import Aggregation as Aggregation
+from upslope.functions.families import Fourier as Fourier
+from upslope.functions.families import OneHot as OneHot
+from upslope.functions.families import Polynomial as Polynomial
+from upslope.functions.families import Radial as Radial
+from upslope.functions.families import RandomFeatures as RandomFeatures
+from upslope.functions.families import Tiles as Tiles
 from upslope.model.table import Model as Model
 from upslope.policy.base import Agent as Agent
 from upslope.policy.base import Policy as Policy

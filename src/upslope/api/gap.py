@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from upslope.core.arrays import Array, Floats
 from upslope.core.errors import UpslopeError
 from upslope.exact.enumeration import enumerate_world
 from upslope.exact.induced import pair_chances
@@ -25,7 +26,10 @@ def with_gap(result: Training, world: World, spent: float) -> Training:
     def watcher(*progress: object) -> None:
         meter.charge(0)
 
-    choose = chooser_of(world, result.policy)
+    def choose(observations: Floats, masks: Array) -> Floats:
+        watcher()
+        return chooser_of(world, result.policy)(observations, masks)
+
     try:
         if isinstance(world.problem, Model):
             model = world.problem.with_objective(world.discount, world.averaged)
@@ -34,7 +38,7 @@ def with_gap(result: Training, world: World, spent: float) -> Training:
         if model.state_count > most_states:
             return result
         best = solve_model(model, plan_for(model.rewards, watcher=watcher))
-        chances = pair_chances(model, lambda observations, masks: watcher() or choose(observations, masks))
+        chances = pair_chances(model, choose)
         own = evaluate_chances(model, chances, watcher, measures=False)
     except (Exhausted, UpslopeError, KeyboardInterrupt):
         return result

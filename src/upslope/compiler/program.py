@@ -127,7 +127,7 @@ class Program:
         elif inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, np.ufunc):
             self._facts.append(getattr(value, "__qualname__", value.__name__))
             if is_named(value):
-                self.named_classes.append(value)
+                self.named_classes.append(record)
                 self._facts.append((record._fields, repr(record._field_defaults), repr(field_hints(record))))
             if _in_library(getattr(value, "__module__", "builtins")):
                 self._facts.append(getattr(value, "__module__", None))

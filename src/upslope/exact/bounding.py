@@ -25,6 +25,11 @@ class Bounded(NamedTuple):
     values: Floats
     converged: bool
 
+    def of_states(self, states: Array, pairs: Array) -> "Bounded":
+        """The same for these states, with pair p renumbered pairs[p]."""
+        low, estimate, high = (array[states] for array in self[:3])
+        return Bounded(low, estimate, high, pairs[self.policy[states]], self.values[states], self.converged)
+
 
 def _begin(system: System, plan: Plan, parts: Array | None, policy: Array | None) -> Iteration:
     if plan.method != "linear":

@@ -147,7 +147,8 @@ class _Enumeration:
                 most = min(self.limit, max(NUMBERS_A_STATE * self.limit // rows.shape[1], 1024))
                 if len(rows) >= most:
                     raise self._refusal(f"{most:,} {name}")
-                grown = walk._replace(**{name: _listing(rows.shape[1], min(most, 4 * len(rows)), rows)})
+                larger: Any = {name: _listing(rows.shape[1], min(most, 4 * len(rows)), rows)}
+                grown = walk._replace(**larger)
                 self.walk = grown._replace(
                     terminal=np.pad(walk.terminal, (0, len(grown.states.rows) - len(walk.terminal)))
                 )
@@ -184,7 +185,7 @@ class _Enumeration:
             spaces=world.spaces,
             state=world.state,
             states=walk.states.rows[:count].copy(),
-            start=np.bincount(table.successors[:starts], table.probabilities[:starts], count),
+            start=np.bincount(table.successors[:starts], table.probabilities[:starts], count).astype(np.float64),
             first_pair=offsets(np.bincount(table.pair_states[1:], minlength=count)),
             pair_actions=table.pair_actions[1:],
             rewards=figures[0],

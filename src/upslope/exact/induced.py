@@ -59,7 +59,7 @@ class Chain(NamedTuple):
     def first_pairs(self) -> Array:
         return self.pairs[self.runs[:-1]]
 
-    def mean(self, per_pair: Floats) -> Floats:
+    def mean(self, per_pair: Floats) -> Array:
         """The expectation in each live state of a figure of the model's pairs."""
         return np.bincount(owners(self.runs), per_pair[self.pairs] * self.chances, len(self.runs) - 1)
 

@@ -61,8 +61,7 @@ def _within(system: System, components: Array, inner: Array, plan: Plan) -> tupl
     pairs = pairs[np.argsort(places[system.pair_states[pairs]], kind="stable")]
     parts = offsets(np.bincount(components[members]))[:-1]
     found = bound(system.select(pairs, places[system.pair_states[pairs]], len(members), places), plan, parts)
-    low, estimate, high, policy, values = (array[places] for array in found[:5])
-    return Bounded(low, estimate, high, pairs[policy], values, found.converged), members[parts]
+    return found.of_states(places, pairs), members[parts]
 
 
 def _relative_values(chain: System, gains: Floats, recurrent_values: Floats, plan: Plan) -> Floats:

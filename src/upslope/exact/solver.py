@@ -54,11 +54,7 @@ def _bounded(
         raise (NoAnswerError if model.objective == "total" else ProblemError)(
             f"{model.name} {trap.why}\n  {place}"
         ) from None
-    if origins is None:
-        return found
-    return Bounded(
-        *(array[:size] for array in found[:3]), origins[found.policy[:size]], found.values[:size], found.converged
-    )
+    return found if origins is None else found.of_states(np.arange(size), origins)
 
 
 def _from_start(found: Bounded, start: Floats) -> Measure:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from upslope.core.errors import require
+from upslope.functions.families import Family
 
 
 @dataclass(frozen=True)
@@ -51,4 +52,4 @@ class Features:
         return getattr(self.function, "__name__", type(self.function).__name__)
 
 
-Form = Network | Table | Features
+Form = Network | Table | Features | Family

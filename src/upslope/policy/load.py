@@ -3,10 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from upslope.core.errors import PolicyError
 from upslope.core.files import PathLike
+from upslope.functions.basis import ARRAYS, Basis
 from upslope.policy.archive import read_archive
 from upslope.policy.base import Policy
+from upslope.policy.basis import BasisPolicy
 from upslope.policy.features import FeaturePolicy
 from upslope.policy.forms import Features
 from upslope.policy.lookup import LookupPolicy
@@ -34,6 +38,9 @@ def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = N
         if header["kind"] == FeaturePolicy.kind:
             chosen = _chosen(features, header["features"], header["offset"])
             return FeaturePolicy(**common, features=chosen, count=len(arrays["parameters"]), problem=problem)
+        if header["kind"] == BasisPolicy.kind:
+            basis = restored_basis(header, common, features, problem)
+            return BasisPolicy(**common, basis=basis)
         if header["kind"] == NetworkPolicy.kind:
             return NetworkPolicy(**common, hidden=header["hidden"])
         return _PLAIN[header["kind"]](**common)
@@ -41,6 +48,15 @@ def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = N
         raise PolicyError(f"{path}: {error}") from None
     except (LookupError, TypeError, ValueError, RecursionError) as error:
         raise PolicyError(f"{path} is damaged ({type(error).__name__}: {error})") from None
+
+
+def restored_basis(header: dict[str, Any], fields: dict[str, Any], features: GivenFeatures, problem: Any) -> Basis:
+    """Takes the basis's arrays out of a policy's fields."""
+    function = header["features"] and _chosen(features, header["features"], False).function
+    types = {"cells": np.int64, "columns": np.int32}
+    arrays = {name: np.ascontiguousarray(fields.pop(name), types.get(name, np.float64)) for name in ARRAYS}
+    layout = fields["spaces"].observation
+    return Basis(int(header["basis"]), int(header["count"]), layout, function=function, problem=problem, **arrays)
 
 
 def _chosen(given: GivenFeatures, name: str, has_offset: bool) -> Features:

@@ -8,6 +8,7 @@ import numpy as np
 
 from upslope.core.arrays import Array, Floats
 from upslope.core.errors import PolicyError
+from upslope.core.lookup import RowFinder
 from upslope.policy.base import Differentiable, Policy
 from upslope.problem.spaces import Spaces
 
@@ -25,22 +26,8 @@ class KeyedPolicy(Policy):
         super().__post_init__()
 
     @cached_property
-    def _sorted(self) -> tuple[Array, Array]:
-        keys = _as_keys(self.observations)
-        order = np.argsort(keys, kind="stable")
-        return keys[order], order
-
-    def rows_of(self, observations: Floats) -> Array:
-        """Where each observation stands in the list, or the list's length if it is absent."""
-        (keys, order), wanted = self._sorted, _as_keys(observations)
-        if not len(keys):
-            return np.zeros(len(wanted), np.int64)
-        nearest = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
-        return np.where(keys[nearest] == wanted, order[nearest], len(keys))
-
-
-def _as_keys(rows: Floats) -> Array:
-    return np.ascontiguousarray(rows + 0.0).view(f"S{8 * rows.shape[1]}")[:, 0]  # Adding 0 turns -0.0 into 0.0.
+    def rows_of(self) -> RowFinder:
+        return RowFinder(self.observations)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,7 +7,9 @@ import numpy as np
 
 from upslope.compiler.build import Parts, Reads, Writes, compile_loop
 from upslope.core import clock
+from upslope.core.arrays import Floats
 from upslope.core.blame import place_of
+from upslope.core.errors import ProblemError
 from upslope.core.layout import Layout
 from upslope.core.routine import Routine
 from upslope.problem import loops
@@ -55,7 +57,20 @@ def _interpreted_world(checked: Checked, probe: Probe, interpreter: Interpreter,
         compiled=False,
         repeatable=probe.repeatable,
         finite=probe.finite,
+        bounds=_bounds(checked, state),
     )
+
+
+def _bounds(checked: Checked, state: Layout) -> Floats | None:
+    if (declared := checked.attribute("bounds")) is None:
+        return None
+    try:
+        bounds = np.array(Layout.of(declared).flatten(declared, []), np.float64).reshape(len(state.kinds), 2)
+    except ValueError:
+        bounds = np.full((1, 2), np.nan)
+    if not (np.isfinite(bounds).all() and (bounds[:, 0] <= bounds[:, 1]).all()):
+        raise ProblemError(f"{checked.name}.bounds must be a finite (low, high) for each of {', '.join(state.names)}")
+    return bounds
 
 
 class _Compiler:

@@ -34,6 +34,7 @@ class World(Judged):
     sample_states: Floats  # (state, number): a few reachable states that are not terminal
     compiled: bool
     repeatable: bool = True
+    bounds: Floats | None = None  # (state number, 2)
     finite: bool = True  # False once a continuous draw has been seen
 
     @cached_property

@@ -8,8 +8,12 @@ import numpy as np
 from upslope.core.arrays import Floats
 from upslope.core.errors import PolicyError, require, unknown
 from upslope.core.streams import seed_sequence
+from upslope.functions.basis import Basis
+from upslope.functions.families import FAMILIES, Domain, Family, basis_on
 from upslope.functions.network import initial_parameters, parameter_count
+from upslope.model.table import Model
 from upslope.policy.base import Policy
+from upslope.policy.basis import BasisPolicy
 from upslope.policy.features import FeatureCalls, FeaturePolicy
 from upslope.policy.forms import Features, Linear, Network, Table
 from upslope.policy.network import NetworkPolicy
@@ -21,7 +25,7 @@ from upslope.simulation.group import Group
 from upslope.simulation.lanes import Lanes
 from upslope.simulation.meter import Meter
 
-FORMS = {"network": Network, "linear": Linear, "table": Table}
+FORMS: dict[str, Any] = {"network": Network, "linear": Linear, "table": Table, **FAMILIES}
 MAX_PARAMETERS = 100_000
 _PILOT_LANES, _PILOT_NUMBERS = 32, 1 << 22
 
@@ -40,6 +44,10 @@ def bind(world: World, form: Any, seed: int = 0, meter: Meter | None = None) -> 
         count = len(feature_layout(world, FeatureCalls(form, world.problem)).kinds)
         parameters: Any = np.zeros(count) if form.parameters is None else form.parameters
         return FeaturePolicy(world.spaces, parameters, form, count, world.problem)
+    if isinstance(form, Family | Basis):
+        basis = basis_on(domain_of(world, seed, meter), form)
+        _check_size(count := basis.count * len(world.spaces.actions))
+        return BasisPolicy(world.spaces, np.zeros(count), basis)
     if not isinstance(form, Network | Table):
         raise PolicyError(f"{form!r} has no parameters to learn: use up.Network, up.Linear, up.Table or up.Features")
     seen, actions = _random_play(world, seed, meter or Meter()), len(world.spaces.actions)
@@ -55,6 +63,16 @@ def bind(world: World, form: Any, seed: int = 0, meter: Meter | None = None) -> 
     centre, spread = seen.mean(axis=0), seen.std(axis=0)
     scale = np.where(spread > 1e-9 * np.abs(centre), spread, np.maximum(np.abs(centre), 1.0))
     return NetworkPolicy(world.spaces, parameters, form.layers, centre, scale)
+
+
+def domain_of(world: World, seed: int = 0, meter: Meter | None = None) -> Domain:
+    """What a family of features needs to know: the problem's bounds, and all observations or a sample of them."""
+    seen = (
+        world.problem.seen.observations
+        if isinstance(world.problem, Model)
+        else _random_play(world, seed, meter or Meter())
+    )
+    return Domain(world.spaces.observation, seen, None if world.observed else world.bounds, world.problem, seed)
 
 
 def _check_size(count: int) -> None:

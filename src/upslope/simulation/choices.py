@@ -62,7 +62,7 @@ def chooser_of(world: World, policy: Any) -> Callable[[Floats, Array], Floats]:
 @kernel
 def _add_paths(tapes: Floats, actions: Array, going: Array, chances: Floats) -> None:
     for lane in range(len(going)):
-        tape = np.int64(tapes[lane].ctypes.data)
+        tape: Any = np.int64(tapes[lane].ctypes.data)
         if going[lane]:
             chances[lane, actions[lane]] += path_probability(tape)
             going[lane] = next_path(tape)

@@ -5,11 +5,13 @@ from typing import Any
 from upslope.core import clock
 from upslope.core.errors import PolicyError
 from upslope.policy.base import Policy
+from upslope.policy.basis import BasisPolicy
 from upslope.policy.features import FeaturePolicy
 from upslope.policy.lookup import LookupPolicy
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import TablePolicy
 from upslope.problem.world import World
+from upslope.simulation.actors.basis import basis_actor
 from upslope.simulation.actors.features import features_actor
 from upslope.simulation.actors.network import network_actor
 from upslope.simulation.actors.rule import has_memory, rule_actor
@@ -27,6 +29,8 @@ def actor_for(world: World, policy: Any) -> Actor:
             return table_actor(policy)
         if isinstance(policy, LookupPolicy):
             return lookup_actor(policy)
+        if isinstance(policy, BasisPolicy):
+            return basis_actor(world, policy)
         if isinstance(policy, FeaturePolicy):
             return features_actor(world, policy)
         if callable(policy) or has_memory(policy):

@@ -1,0 +1,1 @@
+"""Value functions with approximation."""
