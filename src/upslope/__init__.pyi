@@ -1,6 +1,13 @@
 from upslope.api.analysis import analyze as analyze
 from upslope.api.analysis import exact_gradient as exact_gradient
 from upslope.api.analysis import flows as flows
+from upslope.api.approximation import bellman_in_turns as bellman_in_turns
+from upslope.api.approximation import bellman_minimum as bellman_minimum
+from upslope.api.approximation import collocation as collocation
+from upslope.api.approximation import compare_approximations as compare_approximations
+from upslope.api.approximation import expected_update as expected_update
+from upslope.api.approximation import td_fixed_point as td_fixed_point
+from upslope.api.approximation import value_regression as value_regression
 from upslope.api.checking import check as check
 from upslope.api.gradients import gpomdp as gpomdp
 from upslope.api.gradients import gpomdp_path as gpomdp_path

@@ -16,6 +16,9 @@ class Status(StrEnum):
     OPTIMAL = "optimal"
     UPPER_BOUND = "upper_bound"
     NOT_CONVERGED = "not_converged"
+    UNSTABLE = "unstable"
+    NO_SOLUTION = "no_solution"
+    UNSETTLED = "unsettled"
 
     @property
     def message(self) -> str:
@@ -41,6 +44,18 @@ _MESSAGES = {
     Status.OPTIMAL: "optimal, within the proven bounds",
     Status.UPPER_BOUND: "the problem is partly observed, so this optimum, which sees the whole state, is only an upper "
     "bound on what a policy can earn",
+    Status.UNSTABLE: "the expected TD update is unstable under this weighting, so TD does not reach its fixed point",
+    Status.NO_SOLUTION: "the equations have no solution; these weights are a least-squares compromise",
+    Status.UNSETTLED: "the turns did not settle on one policy; this is the turn whose greedy policy earns most",
     Status.NOT_CONVERGED: "the solver reached its cap before its bounds closed: the truth lies within them, no more",
 }
-_UNTRUSTWORTHY = {Status.NO_STEADY_STATE, Status.ENDLESS, Status.UNMEASURED, Status.DIVERGED, Status.NOT_CONVERGED}
+_UNTRUSTWORTHY = {
+    Status.UNSTABLE,
+    Status.NO_SOLUTION,
+    Status.UNSETTLED,
+    Status.NO_STEADY_STATE,
+    Status.ENDLESS,
+    Status.UNMEASURED,
+    Status.DIVERGED,
+    Status.NOT_CONVERGED,
+}
