@@ -9,6 +9,8 @@ from upslope.api.approximation import expected_update as expected_update
 from upslope.api.approximation import td_fixed_point as td_fixed_point
 from upslope.api.approximation import value_regression as value_regression
 from upslope.api.checking import check as check
+from upslope.api.fitted import fitted_value_iteration as fitted_value_iteration
+from upslope.api.fitted import max_norm_expansion as max_norm_expansion
 from upslope.api.gradients import gpomdp as gpomdp
 from upslope.api.gradients import gpomdp_path as gpomdp_path
 from upslope.api.gradients import gsearch as gsearch

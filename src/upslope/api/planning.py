@@ -1,6 +1,7 @@
 """`solve` and `build_model`."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +10,11 @@ import numpy as np
 from upslope.api.problems import load_problem
 from upslope.api.worlds import prepare
 from upslope.core import clock
-from upslope.core.errors import require
+from upslope.core.errors import InputError, require, unknown
 from upslope.core.files import PathLike
 from upslope.core.runs import owners
 from upslope.exact.enumeration import enumerate_world
-from upslope.exact.solver import plan_for, solve_model
+from upslope.exact.solver import METHODS, plan_for, solve_model
 from upslope.formats.policy_table import write_policy_table
 from upslope.model.table import Model
 from upslope.policy.lookup import LookupPolicy
@@ -56,15 +57,30 @@ def solve(
     max_iterations: int | None = None,
     max_states: int | None = None,
     progress: Reporter | None = None,
+    **settings: Any,
 ) -> Solution:
     """The best policy, with bounds at most `tolerance` apart on every state's value, or as close as rounding allows.
 
     `method` is auto, value, policy, modified, krylov or linear. Reaching `max_iterations` gives `not_converged`.
+    The method fitted is `fitted_value_iteration`, for continuous states, and takes its `settings`.
     """
+    method, methods = str(method).lower(), (*METHODS, "fitted")
+    require(method in methods, "" if method in methods else unknown("method", method, methods))
+    if method == "fitted":
+        from upslope.api.fitted import fitted_value_iteration
+
+        limits = {"tolerance": tolerance, "max_iterations": max_iterations, "max_states": max_states}
+        known = inspect.signature(fitted_value_iteration).parameters
+        for name in settings.keys() - known:
+            raise InputError(unknown("setting", name, known))
+        return fitted_value_iteration(
+            problem, discount=discount, average=average, progress=progress, **(limits | settings)
+        )
+    require(not settings, f"only the method fitted takes {', '.join(settings)}")
     began = clock.now()
     model = build_model(problem, discount=discount, average=average, max_states=max_states, progress=progress)
     watcher = progress and (lambda iterations, gap: progress(f"iteration {iterations}, bounds {gap:.2g} apart"))
-    plan = plan_for(model.rewards, str(method).lower(), tolerance, max_iterations=max_iterations, watcher=watcher)
+    plan = plan_for(model.rewards, method, tolerance, max_iterations=max_iterations, watcher=watcher)
     result = solve_model(model, plan)
     warn_if_untrustworthy(result)
     return result if model is problem else dataclasses.replace(result, seconds=clock.now() - began)

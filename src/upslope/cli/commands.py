@@ -89,20 +89,36 @@ def train(
 
 def solve(
     problem: ProblemArgument,
-    method: Annotated[str, Option(metavar="M", help="auto, value, policy, modified, krylov or linear.")] = "auto",
+    method: Annotated[
+        str, Option(metavar="M", help="auto, value, policy, modified, krylov, linear; or fitted, for continuous states.")
+    ] = "auto",
     out: Annotated[
         str | None, Option(metavar="FILE", help="Save the policy here; as a table if FILE ends in .csv.")
     ] = None,
     tolerance: Annotated[float | None, Option(metavar="X", help="Widest gap between the bounds.")] = None,
     max_iterations: Annotated[int | None, Option(metavar="N", min=1, help="Fail after this many.")] = None,
     max_states: MaxStates = None,
+    averager: Annotated[
+        str | None, Option(metavar="A", help="For fitted: multilinear, simplex, aggregation or neighbours.")
+    ] = None,
+    points: Annotated[
+        str | None, Option(metavar="N[,N]", help="For fitted: sample points, in all or on each axis. Default: refine.")
+    ] = None,
+    neighbours: Annotated[int | None, Option(metavar="K", min=1, help="For fitted: points to average.")] = None,
+    draws: Annotated[int | None, Option(metavar="N", min=1, help="For fitted: sampled outcomes of each step.")] = None,
     parameters: Set = None,
     discount: Discount = None,
     average: Average = False,
+    seed: Seed = 0,
+    threads: Threads = None,
     as_json: Json = False,
 ) -> Answer:
-    """Find the best policy exactly, with proven bounds."""
+    """Find the best policy exactly, with proven bounds; or a good one on continuous states."""
     _check_out(out)
+    fitted = method.lower() == "fitted"
+    require(not (fitted and out and out.lower().endswith(".csv")), "a fitted policy is saved as .npz, not as a table")
+    given = {"averager": averager, "points": points and parse_value(points), "neighbours": neighbours, "draws": draws}
+    settings = {name: value for name, value in given.items() if value is not None}
     with ProgressLine() as progress:
         result = up.solve(
             open_problem(problem, parameters),
@@ -113,11 +129,13 @@ def solve(
             max_iterations=max_iterations,
             max_states=parse_count(max_states, "--max-states"),
             progress=progress,
+            **(settings | ({"seed": seed, "threads": threads} if fitted else {})),
         )
     saved = out if result.status.trustworthy else None
     if saved:
         _save(result.policy, saved)
-    work = f"{result.method}, {result.states:,} states, {result.iterations} iterations in {result.seconds:.2f} s"
+    size = f"{result.states:,} " + (f"points ({getattr(result, 'averager', '')})" if fitted else "states")
+    work = f"{result.method}, {size}, {result.iterations} iterations in {result.seconds:.2f} s"
     rows = [
         ["objective", objective(result)],
         *score_rows(result),

@@ -24,7 +24,7 @@ from upslope.problem.world import World
 
 MAX_STATES, MAX_INTERPRETED_STATES = 2_000_000, 20_000
 TRANSITIONS_A_STATE, NUMBERS_A_STATE = 50, 50  # of the limit on states, not of the states found
-INSTEAD = "`train` needs no model"
+INSTEAD = "`solve --method fitted` plans on a sample of continuous states, and `train` needs no model"
 
 # Told the states expanded and found so far. It may raise to end the work.
 Watcher = Callable[[int, int], None]

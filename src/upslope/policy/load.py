@@ -7,8 +7,10 @@ import numpy as np
 
 from upslope.core.errors import PolicyError
 from upslope.core.files import PathLike
+from upslope.functions.averagers import restored
 from upslope.functions.basis import ARRAYS, Basis
 from upslope.policy.archive import read_archive
+from upslope.policy.averaged import AveragedPolicy
 from upslope.policy.base import Policy
 from upslope.policy.basis import BasisPolicy
 from upslope.policy.features import FeaturePolicy
@@ -41,6 +43,8 @@ def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = N
         if header["kind"] == BasisPolicy.kind:
             basis = restored_basis(header, common, features, problem)
             return BasisPolicy(**common, basis=basis)
+        if header["kind"] == AveragedPolicy.kind:
+            return AveragedPolicy(common["spaces"], arrays["parameters"], restored(header["averager"], arrays))
         if header["kind"] == NetworkPolicy.kind:
             return NetworkPolicy(**common, hidden=header["hidden"])
         return _PLAIN[header["kind"]](**common)

@@ -88,10 +88,10 @@ def _random_play(world: World, seed: int, meter: Meter) -> Floats:
     rows = max(1, int(min(rows, meter.steps_left / (10 * _PILOT_LANES))))
     meter.steps += rows * _PILOT_LANES
     lanes = Lanes(world, actor_for(world, uniform_policy(world.spaces)), _PILOT_LANES, seed, "pilot", threads=1)
-    return np.concatenate(lanes.each(_observe, rows))
+    return np.concatenate(lanes.each(observe, rows))
 
 
-def _observe(group: Group, rows: int) -> Floats:
+def observe(group: Group, rows: int) -> Floats:
     seen, block = [], group.block
     while rows:
         count = min(rows, len(block.actions))

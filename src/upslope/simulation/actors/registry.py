@@ -4,6 +4,7 @@ from typing import Any
 
 from upslope.core import clock
 from upslope.core.errors import PolicyError
+from upslope.policy.averaged import AveragedPolicy
 from upslope.policy.base import Policy
 from upslope.policy.basis import BasisPolicy
 from upslope.policy.features import FeaturePolicy
@@ -11,6 +12,7 @@ from upslope.policy.lookup import LookupPolicy
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import TablePolicy
 from upslope.problem.world import World
+from upslope.simulation.actors.averaged import averaged_actor
 from upslope.simulation.actors.basis import basis_actor
 from upslope.simulation.actors.features import features_actor
 from upslope.simulation.actors.network import network_actor
@@ -27,6 +29,8 @@ def actor_for(world: World, policy: Any) -> Actor:
             return network_actor(policy)
         if isinstance(policy, TablePolicy):
             return table_actor(policy)
+        if isinstance(policy, AveragedPolicy):
+            return averaged_actor(policy)
         if isinstance(policy, LookupPolicy):
             return lookup_actor(policy)
         if isinstance(policy, BasisPolicy):
