@@ -137,6 +137,13 @@ def test_rank_does_not_depend_on_units():
     close(found.values, plain.values, 1e-3)
 
 
+@pytest.mark.parametrize("discount", [None, 0.99])
+def test_states_with_next_to_no_weight_do_not_spoil_the_others(discount):
+    table = up.compare_approximations(long_queue(200), "uniform", "one-hot", discount=discount)
+    for fit in table.fits.values():
+        assert fit.status == "ok" and fit.error < 1e-3, fit
+
+
 def test_turns_that_cycle_are_noticed():
     cycles = 0
     for seed in range(60):

@@ -29,18 +29,28 @@ def _span(rows: Floats, sizes: Floats) -> tuple[Floats, Floats]:
 
     Each column is judged beside its own size before any cancellation, so that the rank does not depend on units.
     """
-    from scipy.linalg import svd
+    from scipy.linalg import solve_triangular, svd
 
     sizes = np.where(sizes > 0, sizes, 1.0)
     left, singular, right = svd(rows / sizes, len(rows) < len(sizes), overwrite_a=True, check_finite=False)
     rank = np.count_nonzero(singular > _NOISE)
     directions = right.T / sizes[:, None]
     null, inverse = np.linalg.qr(directions[:, rank:])[0], directions[:, :rank] / singular[:rank]
-    return left[:, :rank], inverse - null @ (null.T @ inverse)
+    if rank in (0, len(sizes)):
+        return left[:, :rank], inverse
+    # What was dropped is only nearly null, so removing it from T bends the basis, which must be set straight.
+    inverse -= null @ (null.T @ inverse)
+    basis, triangle = np.linalg.qr(rows @ inverse)
+    return basis, solve_triangular(triangle, inverse.T, "T").T
+
+
+def _sizes(on: Weighted) -> Floats:
+    """A feature that lives where there is next to no weight must not be scaled up until rounding decides it."""
+    return np.maximum(on.norm(on.features), 1e-3 * np.abs(on.features).max(axis=0))
 
 
 def _feature_span(on: Weighted) -> tuple[Floats, Floats]:
-    return _span(on.rooted(on.centred(on.features)), on.norm(on.features))
+    return _span(on.rooted(on.centred(on.features)), _sizes(on))
 
 
 def _unsolved(left: Floats, size: float) -> bool:
@@ -54,7 +64,7 @@ def regression(on: Weighted) -> Fit:
 
 
 def _bellman_span(on: Weighted) -> tuple[Floats, Floats]:
-    return _span(on.rooted(on.differences), np.maximum(on.norm(on.features), on.norm(on.differences)))
+    return _span(on.rooted(on.differences), np.maximum(_sizes(on), on.norm(on.differences)))
 
 
 def bellman_minimum(on: Weighted) -> Fit:
