@@ -1,3 +1,8 @@
+from upslope.api.control import lookahead as lookahead
+from upslope.api.control import lambda_policy_iteration as lambda_policy_iteration
+from upslope.api.control import lspi as lspi
+from upslope.api.control import q_learning as q_learning
+from upslope.api.control import sarsa as sarsa
 from upslope.api.analysis import analyze as analyze
 from upslope.api.analysis import exact_gradient as exact_gradient
 from upslope.api.analysis import flows as flows
@@ -22,6 +27,10 @@ from upslope.api.planning import build_model as build_model
 from upslope.api.planning import solve as solve
 from upslope.api.planning import write_table as write_table
 from upslope.api.policies import make_policy as make_policy
+from upslope.api.prediction import lstd as lstd
+from upslope.api.prediction import residual_gradient as residual_gradient
+from upslope.api.prediction import td as td
+from upslope.api.prediction import tdc as tdc
 from upslope.api.problems import load_problem as load_problem
 from upslope.api.scoring import compare as compare
 from upslope.api.scoring import evaluate as evaluate
@@ -53,5 +62,7 @@ from upslope.policy.load import load_policy as load_policy
 from upslope.problem.actions import Choices as Choices
 from upslope.problem.contract import Problem as Problem
 from upslope.results.status import Status as Status
+from upslope.value.logs import Transitions as Transitions
+from upslope.value.nonlinear import Differentiable as Differentiable
 
 __version__: str
