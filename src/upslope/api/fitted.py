@@ -89,7 +89,7 @@ def max_norm_expansion(regressor: Any, points: Any, values: Any = None, at: Any 
 def _check_visible(world: World) -> None:
     require(
         isinstance(world.problem, Problem),
-        f"fitted value iteration steps from states of its own choice, so it needs an up.Problem, which {world.name} is not",
+        f"fitting steps from states of its own choice, so it needs an up.Problem, which {world.name} is not",
     )
     block = world.looked_at_samples()
     require(

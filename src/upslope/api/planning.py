@@ -69,17 +69,19 @@ def solve(
     if method == "fitted":
         from upslope.api.fitted import fitted_value_iteration
 
-        limits = {"tolerance": tolerance, "max_iterations": max_iterations, "max_states": max_states}
+        settings |= {"tolerance": tolerance, "max_iterations": max_iterations, "max_states": max_states}
         known = inspect.signature(fitted_value_iteration).parameters
         for name in settings.keys() - known:
             raise InputError(unknown("setting", name, known))
-        return fitted_value_iteration(
-            problem, discount=discount, average=average, progress=progress, **(limits | settings)
-        )
+        return fitted_value_iteration(problem, discount=discount, average=average, progress=progress, **settings)
     require(not settings, f"only the method fitted takes {', '.join(settings)}")
     began = clock.now()
     model = build_model(problem, discount=discount, average=average, max_states=max_states, progress=progress)
-    watcher = progress and (lambda iterations, gap: progress(f"iteration {iterations}, bounds {gap:.2g} apart"))
+
+    def watcher(iterations: int, gap: float) -> None:
+        if progress:
+            progress(f"iteration {iterations}, bounds {gap:.2g} apart")
+
     plan = plan_for(model.rewards, method, tolerance, max_iterations=max_iterations, watcher=watcher)
     result = solve_model(model, plan)
     warn_if_untrustworthy(result)

@@ -148,6 +148,7 @@ Averager = Grid | Neighbours
 def restored(name: str, arrays: dict[str, Array]) -> Averager:
     """The inverse of `stored`."""
     if name == Neighbours.name:
-        return Neighbours(*(arrays[key].astype(np.float64) for key in ("points", "scale")), int(arrays["neighbours"]))
+        points, scale = (arrays[key].astype(np.float64) for key in ("points", "scale"))
+        return Neighbours(points, scale, int(arrays["neighbours"]))
     ends = itertools.pairwise([0, *arrays["sizes"].cumsum()])
     return Grid(name, tuple(arrays["knots"][first:last].astype(np.float64) for first, last in ends))

@@ -25,7 +25,7 @@ from upslope.value.fitted_sample import Sampler, first_states
 
 _GROWTH, _PATIENCE = 4, 2  # points multiply by this, until so many samples in a row bring no gain
 _HOPELESS = 4  # samples in a row whose policies have no reward to compare
-_WORTHWHILE = 1e-3  # the least gain that counts, as a share of the reward
+_WORTHWHILE = 1e-3  # the least gain that counts at 1,024 points, as a share of the reward; dearer samples owe more
 _TOLERANCE = 1e-5  # as a share of the largest reward; the approximation's own error is far greater
 _OUTCOMES_A_STATE = 10  # of the limit on points
 
@@ -63,7 +63,7 @@ class Fitter:
             self.solver,
             _TOLERANCE * (np.abs(outcomes.rewards).max() or 1.0) if self.tolerance is None else self.tolerance,
             max_iterations=self.max_iterations,
-            watcher=lambda iterations, gap: self.progress(f"{label}, iteration {iterations}, error {gap:.2g}"),
+            watcher=lambda iterations, gap: self.progress(f"{label}, iteration {iterations}"),
         )
         masks, draws = outcomes.masks, outcomes.draws
         if self.regressor is None:
@@ -80,8 +80,7 @@ class Fitter:
         best = latest = self.fit(sampler.averager(count, self.most_points))
         if not best.fitted.status.trustworthy:
             return best, best.fitted.status
-        self._compare(best)
-        idle = failed = 0
+        idle, failed = 0, int(not self._compare(best)[0].status.trustworthy)
         try:
             while idle < _PATIENCE and failed < _HOPELESS:
                 averager = sampler.averager(count := count * _GROWTH, self.most_points, best.policy)
@@ -93,13 +92,13 @@ class Fitter:
                 latest = self.fit(averager)
                 if not latest.fitted.status.trustworthy:
                     return best, Status.BUDGET
-                old, new = self._compare(best, latest)
-                if not old.status.trustworthy:
-                    best, failed = latest, 0 if new.status.trustworthy else failed + 1
+                if failed:
+                    best, failed = latest, 0 if self._compare(latest)[0].status.trustworthy else failed + 1
                     continue
+                old, new = self._compare(best, latest)
                 gain, least = (new.gain, new.gain_interval[0]) if new.gain and new.gain_interval else (0.0, 0.0)
                 best = latest if new.status.trustworthy and gain > 0 else best
-                idle = 0 if least > 0 and gain > _WORTHWHILE * abs(old.reward) else idle + 1
+                idle = 0 if least > 0 and gain > _WORTHWHILE * (count / 1024) ** 0.5 * abs(old.reward) else idle + 1
         except TooLargeError:
             return best, Status.BUDGET
         except KeyboardInterrupt:

@@ -79,7 +79,7 @@ def derived_model(world: World, averager: Averager, outcomes: Outcomes, starts: 
         durations=_duration(merged.imag / merged.real, world.discount) if world.timed else None,
         measures={},
         episodic=world.episodic,
-        discount=world.discount,
+        discount=_TINY if world.timed and world.discount == 0 else world.discount,  # 0 has no logarithm
         averaged=world.averaged,
     )
 
@@ -96,7 +96,8 @@ def _duration(means: Floats, discount: float | None) -> Floats:
 def _weigher(averager: Averager, outcomes: Outcomes) -> Callable[[Floats, Array], tuple[Array, Floats]]:
     """A terminal point is worth 0. But where an episode's last step pays a prize or a penalty, slipping to such a point
     would skip that, so its weight goes to the others."""
-    live, last, others = outcomes.masks.any(axis=1), outcomes.rewards[outcomes.ends], outcomes.rewards[~outcomes.ends]
+    live = np.asarray(outcomes.masks.any(axis=1))
+    last, others = outcomes.rewards[outcomes.ends], outcomes.rewards[~outcomes.ends]
     shunned = len(last) and len(others) and np.abs(last - others.mean()).max() > np.ptp(others) + 1e-9 * abs(others[0])
 
     def weigh(places: Floats, ends: Array) -> tuple[Array, Floats]:

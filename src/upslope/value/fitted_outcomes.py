@@ -1,7 +1,7 @@
 """Where one step leads from each sample point: every outcome if the draws are finite and few, else a sample."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,11 +19,11 @@ from upslope.problem.world import World
 
 _LANES = 2048
 _MOST_PATHS = 512  # beyond this, sampling is the cheaper way
-_FEWEST_DRAWS, _MOST_DRAWS, _SAMPLED_STEPS = 16, 256, 1 << 21
+_FEWEST_DRAWS, _MOST_DRAWS, _SAMPLED_STEPS = 32, 256, 1 << 21
 
 
 class Outcomes(NamedTuple):
-    """Pairs of a point and an allowed action, in rising order. Pair p has the outcomes from first[p] to first[p + 1]."""
+    """Pairs of a point and an allowed action, in order. Pair p has the outcomes from first[p] to first[p + 1]."""
 
     masks: Array  # (point, action); a terminal point allows nothing
     first: Array
@@ -56,7 +56,7 @@ def outcomes_of(world: World, points: Floats, draws: int | None, seed: int, most
     if len(points) * len(world.spaces.actions) > 4 * most:
         raise too_large(world, f"{len(points):,} points with {len(world.spaces.actions):,} actions each")
     masks = _masks(world, points)
-    pairs = np.count_nonzero(masks)
+    pairs = int(masks.sum())
     if not pairs:
         raise ProblemError(f"every sample point of {world.name} is terminal: check its bounds")
     if draws is None and world.repeatable:
@@ -70,7 +70,7 @@ def outcomes_of(world: World, points: Floats, draws: int | None, seed: int, most
     draws = draws or min(max(_SAMPLED_STEPS // (1 if world.compiled else 16) // pairs, _FEWEST_DRAWS), _MOST_DRAWS)
     if pairs * draws > most:
         raise too_large(world, f"{pairs * draws:,} sampled steps")
-    return _listed(world, points, masks, int(draws), seed, draws)
+    return _listed(world, points, masks, draws, seed, draws)
 
 
 def _blocks(world: World, states: Floats) -> Iterator[tuple[slice, Block]]:
@@ -101,7 +101,8 @@ def _listed(world: World, points: Floats, masks: Array, draws: int | None, seed:
     keys = lane_keys(len(points), seed, "outcomes")  # A point's actions share their draws, which sharpens the choice.
     pieces, tapes, taped = [], np.zeros((0, 0)), None
     for rows, block in _blocks(world, points[owners]):
-        lanes, pinned, paths = slice(block.lanes), Pinned(block), []
+        lanes, pinned = slice(block.lanes), Pinned(block)
+        paths: list[tuple[Array, ...]] = []
         block.actions[0, lanes], block.counters[lanes] = actions[rows], keys[owners[rows]]
         if draws is None and taped is not block:
             tapes, taped = attach_tapes(block.streams), block
@@ -130,7 +131,7 @@ def _listed(world: World, points: Floats, masks: Array, draws: int | None, seed:
 def _turn(tapes: Floats, going: Array, chances: Floats) -> None:
     """Note the chance of each lane's path, or 0 if it had none left, and move to its next."""
     for lane in range(len(going)):
-        tape = np.int64(tapes[lane].ctypes.data)
+        tape: Any = np.int64(tapes[lane].ctypes.data)
         chances[lane] = path_probability(tape) if going[lane] else 0.0
         going[lane] = going[lane] and next_path(tape)
         if not going[lane]:

@@ -112,7 +112,7 @@ def _cause(expansion: float, decay: float, changes: list[float]) -> str:
     seen = f"after {len(changes):,} backups the values still moved by {changes[-1]:.3g}"
     if expansion * decay > 1 + 1e-6:
         return (
-            f"{seen}. The regressor exaggerates differences by a factor of {expansion:.3g} or more, which a discount of "
+            f"{seen}. The regressor exaggerates differences {expansion:.3g} times or more, which a discount of "
             f"{decay:.3g} does not undo: use an averager"
         )
     return f"{seen}. The regressor was not seen to exaggerate, so it may be random, or need more than max_iterations"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from upslope.core.arrays import Array, Floats
+from upslope.core.arrays import Floats
 from upslope.core.errors import require
 from upslope.core.pinned import Pinned
 from upslope.core.streams import seed_sequence
@@ -19,7 +19,7 @@ from upslope.simulation.group import Group
 from upslope.simulation.lanes import Lanes
 from upslope.value.fitted_outcomes import too_large
 
-_LANES, _STARTS, _EXCURSION, _ROUNDS = 64, 256, 32, 4
+_LANES, _STARTS, _EXCURSION, _ROUNDS, _MOST_ROUNDS = 64, 256, 32, 6, 64
 
 
 def scale_of(points: Floats) -> Floats:
@@ -42,7 +42,7 @@ class Sampler:
         self.whole = np.array([kind is not float for kind in world.state.kinds])
         self._generator = np.random.default_rng(seed_sequence(seed, "sample"))
         self._met = first_states(world, seed)
-        self._runs = 0
+        self._runs, self._seeking = 0, world.episodic and not world.averaged  # until an episode is seen to end
 
     def averager(self, size: int | Sequence[int], most: int, policy: Any = None) -> Averager:
         """On about `size` points, or with this many knots on each axis. Simulation follows `policy`, and strays."""
@@ -93,7 +93,7 @@ class Sampler:
         if not len(states):
             return states
         shares, chosen = (states - states.min(axis=0)) / scale_of(states), np.zeros(0, np.int64)
-        mixers: Array = self._generator.integers(1 << 62, size=states.shape[1])
+        mixers = self._generator.integers(1 << 62, size=states.shape[1:])
         cells = count ** (1 / states.shape[1])
         while len(chosen) < count and cells < 1e3 * count:
             before, chosen = len(chosen), np.unique((shares * cells).astype(np.int64) @ mixers, return_index=True)[1]
@@ -106,9 +106,15 @@ class Sampler:
         played = self._play(policy or uniform, _LANES, steps // _LANES, None)
         self._met = np.vstack([self._met, played])
         # Random excursions from all over the known region push its edge out, which plain random play seldom does.
-        for _ in range(1 if policy else _ROUNDS):
+        rounds = 1 if policy else _ROUNDS
+        for _ in range(_ROUNDS if policy else _MOST_ROUNDS):
             origins = self._spread(self._met, min(steps // _EXCURSION, 4096))
-            self._met = np.vstack([self._met, self._play(uniform, len(origins), steps // len(origins), origins)])
+            strayed = self._play(uniform, len(origins), steps // len(origins), origins)
+            self._met = np.vstack(
+                [self._spread(self._met, steps) if len(self._met) > 4 * steps else self._met, strayed]
+            )
+            if not (rounds := rounds - (not self._seeking)):
+                break
         return played if policy else played[:0]
 
     def _play(self, policy: Any, count: int, rows: int, origins: Floats | None) -> Floats:
@@ -118,7 +124,9 @@ class Sampler:
             if origins is not None:
                 _put(group, origins[: group.block.lanes])
                 origins = origins[group.block.lanes :]
-        return np.concatenate(lanes.each(observe, rows))
+        states = np.concatenate(lanes.each(observe, rows))
+        self._seeking &= all(group.block.continues.all() for group in lanes.groups)
+        return states
 
 
 def _put(group: Group, states: Floats) -> None:
