@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from models import chain, limit_of
+from problems import MM1
 from test_bounds import run_checked
 
 import upslope as up
@@ -187,6 +188,21 @@ def test_overflow_and_endless_episodes_are_reported():
     for method in (up.td, up.lstd):
         with pytest.warns(up.UpslopeWarning, match="no episode ended"):
             assert method(chain(np.eye(2), [1, 0], terminal=[1]), steps=1000).status == "endless_episodes"
+
+
+def test_an_unstable_queue_has_no_gain():
+    for method in (up.td, up.lstd):
+        with pytest.warns(up.UpslopeWarning, match="no steady state"):
+            assert method(MM1(load=1.1), features="tiles", steps=100_000).status == "no_steady_state"
+    assert up.lstd(MM1(load=0.5), features="polynomial", steps=100_000).gain == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("reward", [1e-200, 1e200])
+def test_settling_is_judged_at_any_scale(reward):
+    log = up.Transitions([0, 1], [reward, 0], [1, 0])
+    assert up.td(log, discount=0.5, steps=10_000).value(0) / reward == pytest.approx(4 / 3)
+    with pytest.warns(up.UpslopeWarning, match="had not settled"):
+        up.td(log, discount=0.99999, steps=10_000)
 
 
 def test_truncation_is_not_termination():

@@ -10,7 +10,7 @@ from upslope.core.errors import TooLargeError
 from upslope.core.jit import inline, kernel
 from upslope.results.status import Status
 from upslope.value.linear import Encoded, Linear
-from upslope.value.settling import ENDLESS, INTERRUPTED, Outcome
+from upslope.value.settling import ENDLESS, INTERRUPTED, Halves, Outcome
 from upslope.value.traces import Traces, add_to_trace, apply_trace, new_traces
 from upslope.value.transitions import CHUNK_STEPS, Chunk, Source
 
@@ -84,6 +84,7 @@ def least_squares_td(linear: Linear, source: Source, steps: int, lam: float) -> 
         )
     sums, traces, done, ended = np.zeros((count + 2, count + 1)), None, 0, False
     status, message = Status.OK, "solved on the sampled transitions"
+    halves = Halves(steps)
     try:
         for chunk in source.chunks(steps, min(steps, CHUNK_STEPS, linear.chunk_limit)):
             features, traces = linear.encode(chunk.points), traces or new_traces(len(chunk.here), count)
@@ -93,6 +94,7 @@ def least_squares_td(linear: Linear, source: Source, steps: int, lam: float) -> 
                 sums += left.T @ right
             else:
                 _add_sparse(chunk, features, traces, lam, sums)
+            halves.add(chunk)
             done, ended = done + chunk.here.size, ended or not chunk.discounts.all()
     except KeyboardInterrupt:
         status, message = Status.INTERRUPTED, INTERRUPTED
@@ -109,6 +111,8 @@ def least_squares_td(linear: Linear, source: Source, steps: int, lam: float) -> 
     rank = max(0, rank - source.averaged)
     if source.judged.objective == "total" and not ended:
         status, message = Status.ENDLESS, ENDLESS
+    elif source.averaged and halves.differ:
+        status, message = Status.NO_STEADY_STATE, Status.NO_STEADY_STATE.message
     elif status == Status.OK and not holds:
         status = Status.NOT_CONVERGED
         message = "the equations have no solution: there are too few steps, or the states fall into separate classes"

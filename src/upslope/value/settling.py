@@ -12,6 +12,7 @@ from upslope.value.transitions import CHUNK_STEPS, Chunk, Source
 
 _CHUNKS, _FEWEST_STEPS, _PROBES = 384, 32, 256
 _PARTS = 12  # of the run's second half
+_FEWEST_TO_COMPARE = 10_000
 _RUNAWAY = 100.0  # times the most that the rewards and the first values can account for
 ENDLESS = "no episode ended, so total reward is unknown: give more steps, or a discount"
 INTERRUPTED = "interrupted; these are the weights so far"
@@ -44,6 +45,25 @@ class Outcome(NamedTuple):
     rank: int | None = None
 
 
+class Halves:
+    """Compares the reward rates of a run's two halves, which differ when there is no steady state."""
+
+    def __init__(self, steps: int) -> None:
+        self._steps, self._done, self._sums = steps, 0, np.zeros((3, 2))
+
+    def add(self, chunk: Chunk) -> None:
+        sums = chunk.rewards.sum(), chunk.durations.sum(), np.abs(chunk.rewards).sum()
+        self._sums[:, int(2 * self._done >= self._steps)] += sums
+        self._done += chunk.rewards.size
+
+    @property
+    def differ(self) -> bool:
+        rewards, times, sizes = self._sums
+        if self._done < _FEWEST_TO_COMPARE or not times.all():
+            return False
+        return bool(np.ptp(rewards / times) > 0.5 * sizes.sum() / times.sum())
+
+
 class _Gain:
     """The ratio of reward to time. Off the policy that ratio is wrong, and TD errors correct it instead
     (Wan, Naik and Sutton, 2021)."""
@@ -64,7 +84,8 @@ class _Gain:
 
 
 def _size(values: Floats, relative: bool) -> float:
-    return float(values.std() if relative else np.sqrt(np.mean(values**2)))
+    """The root mean square, with no square that could overflow."""
+    return float(np.hypot.reduce((values - relative * values.mean()).ravel(), initial=0.0)) / math.sqrt(values.size)
 
 
 def _still_to_go(means: Floats, relative: bool) -> float:
@@ -97,9 +118,13 @@ def settle(rule: Rule, source: Source, steps: int, tolerance: float) -> Outcome:
     gain, first, sound = _Gain(source.off_policy), rule.weights.copy(), rule.weights.copy()
     sums, counts, gains = np.zeros((_PARTS, len(first))), np.zeros(_PARTS), 0.0
     done, lost, top_reward, top_start, sound_gain = 0, 0.0, 0.0, 0.0, 0.0
+    halves = Halves(steps)
     try:
         for chunk in source.chunks(steps, size, rule.twice):
-            rewards = gain.centred(chunk) if relative else chunk.rewards
+            rewards = chunk.rewards
+            if relative:
+                rewards = gain.centred(chunk)
+                halves.add(chunk)
             gain.correct(chunk, rule.learn(chunk, rewards, last_pace ** min(max(4 * done / steps - 1, 0.0), 1.0)))
             done, lost = done + rewards.size, lost + rewards.size - chunk.discounts.sum()
             probes = chunk.points[chunk.here.ravel()[:: (rewards.size // _PROBES) | 1]]
@@ -119,16 +144,18 @@ def settle(rule: Rule, source: Source, steps: int, tolerance: float) -> Outcome:
         return Outcome(sound, sound_gain, Status.INTERRUPTED, INTERRUPTED, done)
     if source.judged.objective == "total" and not lost:
         return Outcome(sound, 0.0, Status.ENDLESS, ENDLESS, done)
+    if halves.differ:
+        return Outcome(sound, sound_gain, Status.NO_STEADY_STATE, Status.NO_STEADY_STATE.message, done)
     if not counts.all():
         return Outcome(sound, sound_gain, Status.NOT_CONVERGED, "the run was too short to judge: give more steps", done)
     weights = sound if rule.step_size else sums.sum(axis=0) / counts.sum()
     means = np.array([rule.values(total / count, probes) for total, count in zip(sums, counts, strict=True)])
     values = rule.values(weights, probes)
-    to_go = _still_to_go(means, relative) + _size(values - means[_PARTS // 2 :].mean(axis=0), relative)
     # Where the true values are all 0, only the first values or the rewards give a scale.
     scale = max(_size(values, relative), _size(rewards, False) if relative else 0.0)
     scale = scale if top_reward and scale else max(scale, top_start)
-    distance = to_go / scale if scale else 0.0
+    lag = _size(values - means[_PARTS // 2 :].mean(axis=0), relative)
+    distance = _still_to_go(means / scale, relative) + lag / scale if scale else 0.0
     status, message = Status.CONVERGED, "the values settled"
     if not distance <= tolerance:
         status = Status.NOT_CONVERGED
