@@ -4,8 +4,9 @@ import json
 import math
 from typing import NamedTuple
 
-import upslope as up
 from harness import HERE, UPSLOPE, peak_megabytes, report, run, timed
+
+import upslope as up
 
 
 class Boat(NamedTuple):

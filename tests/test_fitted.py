@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from test_bounds import run_checked
 
 import upslope as up
-from test_bounds import run_checked
 from upslope.catalog.hill_car import HillCar
 from upslope.catalog.mountain_car import Car, MountainCar
 from upslope.core.pinned import Pinned
