@@ -146,7 +146,7 @@ def storm():
     properties = stormpy.parse_properties('R{"c"}min=? [LRA]', program)
     model = stormpy.build_model(program, properties)
     seconds, result = timed(lambda: stormpy.model_checking(model, properties[0]), 1)
-    return seconds, -result.at(model.initial_states[0])
+    return seconds, -result.get_value(model.initial_states[0])
 
 
 DYNAPLEX = """

@@ -12,14 +12,16 @@ from upslope.api.scoring import compare
 from upslope.api.worlds import prepare
 from upslope.core import clock
 from upslope.core.errors import require, unknown
+from upslope.functions.families import FAMILIES
 from upslope.gradient import conjpomdp as conjugate
 from upslope.gradient import olpomdp as online
 from upslope.problem.world import World
 from upslope.results.records import Progress, Training, warn_if_untrustworthy
 from upslope.results.status import Status
 from upslope.training.driver import Options, drive
+from upslope.value import control, policy_iteration
 
-METHODS: dict[str, Callable[..., Any]] = {"conjpomdp": conjugate.learn, "olpomdp": online.learn}
+METHODS: dict[str, Callable[..., Any]] = {"conjpomdp": conjugate.learn, "olpomdp": online.learn, "sarsa": control.sarsa, "q-learning": control.q_learning, "lspi": policy_iteration.lspi, "lambda-pi": policy_iteration.lambda_policy_iteration, "lookahead": policy_iteration.lookahead}
 DEFAULT_METHOD = "conjpomdp"
 
 
@@ -41,10 +43,10 @@ def train(
 ) -> Training:
     """Learn a policy. With neither `seconds` nor `steps`, stop when progress does. Ctrl-C returns the best so far.
 
-    `baseline` is a policy to report the gain over. `settings` go to the method: `policy` (a form, or a policy to
-    start from), `beta`, `lanes`, `step_size`, `exact`.
+    `baseline` is a policy to report the gain over. `settings` go to the method, such as `policy` (a form, or a
+    policy to start from), `basis`, `beta`, `lam`, `lanes` and `step_size`.
     """
-    method = str(method or DEFAULT_METHOD).lower()
+    method = str(method or DEFAULT_METHOD).lower().replace("_", "-")
     require(method in METHODS, unknown("method", method, METHODS))
     accepted = list(inspect.signature(METHODS[method]).parameters)[1:]
     for name in settings:
@@ -55,6 +57,8 @@ def train(
     world = prepare(problem, discount=discount, average=average)
     if "policy" in settings:
         settings["policy"] = find_policy(world, settings["policy"], features)
+    if isinstance(settings.get("basis"), str) and settings["basis"] not in FAMILIES:
+        settings["basis"] = find_policy(world, settings["basis"])
     if baseline is not None:
         options = dataclasses.replace(options, baseline=playable(world, baseline, features))
     began = clock.now()

@@ -3,9 +3,7 @@
 from typing import Any
 
 from upslope.api.problems import load_problem
-from upslope.model.simulator import world_of
-from upslope.model.table import Model
-from upslope.problem import prepare as preparation
+from upslope.model.simulator import world_for
 from upslope.problem.world import World
 
 
@@ -15,9 +13,4 @@ def prepare(problem: Any, *, discount: float | None = None, average: bool = Fals
     `discount` and `average` override the problem's objective. With `compiled=False` its methods run in the
     interpreter, where a debugger can follow them.
     """
-    if isinstance(problem, World):
-        return problem.with_objective(discount, average)
-    problem = load_problem(problem)
-    if isinstance(problem, Model):
-        return world_of(problem.with_objective(discount, average))
-    return preparation.prepare(problem, compiled, discount, average)
+    return world_for(problem if isinstance(problem, World) else load_problem(problem), compiled, discount, average)

@@ -1,5 +1,6 @@
 """A basis in compiled code."""
 
+import dataclasses
 import math
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ from upslope.core.pinned import (
 from upslope.core.routine import FAILED, OK, Routine, routine
 from upslope.functions.basis import BUMPS, GROUPS, LISTED, POWERS, TILES, Basis, call_own
 from upslope.problem.trusted import Trusted
+from upslope.problem.world import World
 
 
 class Encoding(NamedTuple):
@@ -175,3 +177,9 @@ class Encoder:
             out.columns[:], out.values[:] = self.basis.sparse(out.source[row, :, : out.lanes].T)
 
         return encode
+
+
+def encoder_for(world: World, basis: Basis) -> Encoder:
+    sample = world.looked_at_samples()
+    basis = dataclasses.replace(basis, layout=world.spaces.observation, problem=world.problem)
+    return Encoder(basis, sample.observations[0, :, : sample.lanes].T)

@@ -1,6 +1,6 @@
 """A model as a world, so that every learner accepts one. Its state is the model's state number."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from upslope.core.pinned import Doubles1, Doubles2, Indices1, Ints1, unpin
 from upslope.core.routine import OK, routine
 from upslope.core.streams import OBSERVE, START, STEP, unit_of
 from upslope.model.table import Model
+from upslope.problem.prepare import prepare
 from upslope.problem.world import World
 
 
@@ -94,6 +95,15 @@ def _sum_along_runs(first: Array, values: Array) -> None:
             values[item] += values[item - 1]
 
 
+def world_for(problem: Any, compiled: bool = True, discount: float | None = None, average: bool = False) -> World:
+    """The world of a problem, a model or a world, under another objective if one is given."""
+    if isinstance(problem, World):
+        return problem.with_objective(discount, average)
+    if isinstance(problem, Model):
+        return world_of(problem.with_objective(discount, average))
+    return prepare(problem, compiled, discount, average)
+
+
 def world_of(model: Model) -> World:
     seen, reached = model.seen, model.probabilities.copy()
     seen_reached = seen.chances.copy()
@@ -121,7 +131,7 @@ def world_of(model: Model) -> World:
         spaces=model.spaces,
         state=Layout(int),
         measures=tuple(model.measures),
-        observed=True,
+        observed=model.sights is not None or not np.array_equal(model.states, np.arange(model.state_count)[:, None]),
         timed=model.durations is not None,
         step=_step(tables),
         look=_look(tables),

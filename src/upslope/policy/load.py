@@ -9,6 +9,7 @@ from upslope.core.errors import PolicyError
 from upslope.core.files import PathLike
 from upslope.functions.averagers import restored
 from upslope.functions.basis import ARRAYS, Basis
+from upslope.policy.lookahead import LookaheadPolicy
 from upslope.policy.archive import read_archive
 from upslope.policy.averaged import AveragedPolicy
 from upslope.policy.base import Policy
@@ -28,7 +29,7 @@ GivenFeatures = Features | Callable[..., Any] | Sequence[Features] | None
 def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = None) -> Policy:
     """Read a saved policy. The file holds no code, so a policy on the user's own features takes them again.
 
-    Of several `features`, the one with the saved name is used. `problem` is for features that name it.
+    Of several `features`, the one with the saved name is used. `problem` is for features that name it, and for lookahead.
     """
     header, arrays = read_archive(path)
     try:
@@ -45,6 +46,9 @@ def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = N
             return BasisPolicy(**common, basis=basis)
         if header["kind"] == AveragedPolicy.kind:
             return AveragedPolicy(common["spaces"], arrays["parameters"], restored(header["averager"], arrays))
+        if header["kind"] == LookaheadPolicy.kind:
+            basis, figures = restored_basis(header, common, features, problem), {n: float(header[n]) for n in ("gain", "discount")}
+            return LookaheadPolicy(**common, **figures, basis=basis, problem=problem)
         if header["kind"] == NetworkPolicy.kind:
             return NetworkPolicy(**common, hidden=header["hidden"])
         return _PLAIN[header["kind"]](**common)

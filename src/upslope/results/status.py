@@ -13,6 +13,7 @@ class Status(StrEnum):
     ENDLESS = "endless_episodes"
     UNMEASURED = "unmeasured"
     DIVERGED = "diverged"
+    CYCLED = "cycled"
     OPTIMAL = "optimal"
     UPPER_BOUND = "upper_bound"
     NOT_CONVERGED = "not_converged"
@@ -41,6 +42,7 @@ _MESSAGES = {
     Status.ENDLESS: "some episodes did not end, so their total reward is unknown",
     Status.UNMEASURED: "the run was too short to measure the reward",
     Status.DIVERGED: "learning diverged; this is the best policy from before that",
+    Status.CYCLED: "the policies went round in a cycle; this is the best of those seen",
     Status.OPTIMAL: "optimal, within the proven bounds",
     Status.UPPER_BOUND: "the problem is partly observed, so this optimum, which sees the whole state, is only an upper "
     "bound on what a policy can earn",

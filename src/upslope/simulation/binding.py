@@ -91,16 +91,12 @@ def _random_play(world: World, seed: int, meter: Meter) -> Floats:
     return np.concatenate(lanes.each(observe, rows))
 
 
-def observe(group: Group, rows: int) -> Floats:
+def observe(group: Group, rows: int, field: str = "observations") -> Floats:
+    """The observations, or the states, that the next steps reach, one in each row."""
     seen, block = [], group.block
     while rows:
         count = min(rows, len(block.actions))
         group.roll(count)
-        seen.append(
-            block.observations[1 : count + 1, :, : block.lanes]
-            .transpose(0, 2, 1)
-            .reshape(count * block.lanes, -1)
-            .copy()
-        )
+        seen.append(np.concatenate(getattr(block, field)[1 : count + 1, :, : block.lanes].transpose(0, 2, 1)))
         rows -= count
     return np.concatenate(seen)

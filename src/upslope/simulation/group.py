@@ -60,6 +60,12 @@ class Group:
         if self.world.look:
             self.world.look(self._pinned, 0)
 
+    def place(self, states: Array) -> None:
+        """Put the lanes in these states, one in each row."""
+        self.block.states[0, :, : self.block.lanes] = states.T
+        if self.world.look:
+            self.world.look(self._pinned, 0)
+
     def consumer(self, make: Callable[..., Consumer], *settings: Any) -> Consumer:
         """`make(group, *settings)`, made once and kept with the lanes."""
         if (make, settings) not in self._consumers:

@@ -10,6 +10,7 @@ from upslope.policy.base import Policy
 from upslope.problem.world import World
 from upslope.results.records import Evaluation, Progress, Training
 from upslope.results.status import Status
+from upslope.simulation.actors.registry import actor_for
 from upslope.simulation.evaluation import Effort, evaluate_policies, load_kernels
 from upslope.simulation.group import Diverged
 from upslope.simulation.meter import Exhausted, Meter
@@ -46,6 +47,7 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
     policy = (tracker.best or tracker.last).policy
     policy = policy.greedy() if options.deterministic else policy
 
+    usual = Effort.usual(world.compiled and actor_for(world, policy).compiled)
     most = max(2 * usual.least, min(usual.most, steps))
     patience = math.inf if options.steps else usual.seconds
     if stopped is not Status.INTERRUPTED:
@@ -73,7 +75,9 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
 def _learn(session: Session, learner: Learner, tracker: Tracker, options: Options, most_steps: int) -> Status:
     meter, unbudgeted = session.meter, options.seconds is None and options.steps is None
     try:
-        for iterate in learner(session):
+        iterates = learner(session)
+        while True:
+            iterate = next(iterates)
             tracker.add(iterate, meter.steps, meter.seconds)
             if options.progress and math.isfinite(iterate.reward):
                 options.progress(tracker.history[-1])
@@ -81,19 +85,24 @@ def _learn(session: Session, learner: Learner, tracker: Tracker, options: Option
                 break
             if unbudgeted and meter.steps > most_steps:
                 return Status.BUDGET
+    except StopIteration as ending:
+        return ending.value or Status.CONVERGED
     except (Exhausted, Diverged, KeyboardInterrupt) as ending:
         if tracker.last is None:
             raise
         if isinstance(ending, Exhausted):
             return Status.BUDGET
-        return Status.DIVERGED if isinstance(ending, Diverged) else Status.INTERRUPTED
+        if isinstance(ending, Diverged):
+            session.settings["cause"] = str(ending)
+            return Status.DIVERGED
+        return Status.INTERRUPTED
     return Status.CONVERGED
 
 
 def _select(session: Session, tracker: Tracker, options: Options, effort: Effort) -> Policy:
     """Training's own estimates favour the lucky, so the best and the last policy meet again on common numbers."""
     learned = list(dict.fromkeys(iterate.policy for iterate in (tracker.best, tracker.last) if iterate))
-    greedy = [] if options.deterministic is False else [policy.greedy() for policy in learned]
+    greedy = [] if options.deterministic is False else [p if p.deterministic else p.greedy() for p in learned]
     candidates = greedy + ([] if options.deterministic else [p for p in learned if not (p.deterministic and greedy)])
     if len(candidates) == 1:
         return candidates[0]

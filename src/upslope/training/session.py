@@ -1,14 +1,20 @@
 """What a learner is given, and what it gives back."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from upslope.core.errors import TooLargeError
+import numpy as np
+
+from upslope.policy.basis import BasisPolicy
+from upslope.results.status import Status
+from upslope.simulation.evaluation import Effort, evaluate_policies
+from upslope.core.errors import TooLargeError, require
 from upslope.exact.enumeration import enumerate_world
 from upslope.functions.basis import Basis
-from upslope.functions.families import basis_on
+from upslope.functions.families import MAX_FEATURES, basis_on
 from upslope.model.table import Model
 from upslope.policy.base import Policy
 from upslope.problem.world import World
@@ -47,10 +53,29 @@ class Session:
                 )
         return basis_on(domain, features)
 
+    def action_values(self, features: Any = None) -> BasisPolicy:
+        """The greedy policy of action values that are all zero."""
+        basis = self.basis(features)
+        count = basis.count * len(self.world.spaces.actions)
+        require(count <= MAX_FEATURES, f"{count:,} weights exceed the limit of {MAX_FEATURES:,}: use fewer features")
+        return BasisPolicy(self.world.spaces, np.zeros(count), basis, deterministic=True)
+
+    def scored(self, policy: Policy, steps: int) -> Iterate:
+        """A rough score for a policy that the learner does not itself follow, out of the budget."""
+        steps = int(max(min(steps, self.meter.steps_left / 2), min(1 << 12, self.meter.steps_left / 2), 1024))
+        if steps > self.meter.steps_left:
+            return Iterate(policy, math.nan, math.nan)
+        effort = Effort(steps, steps, steps, patience=max(steps, int(min(1 << 16, self.meter.steps_left))))
+        [score] = evaluate_policies(self.world, [policy], self.seed, "scoring", self.threads, effort, self.meter.seconds_left)
+        self.meter.steps += int(min(score.steps or 0, self.meter.steps_left))
+        if score.status in (Status.ENDLESS, Status.UNMEASURED):
+            return Iterate(policy, math.nan, math.nan)
+        return Iterate(policy, score.reward, (score.interval[1] - score.interval[0]) / 4)
+
     def lanes(self, policy: Policy, count: int, use: str = "training", **options: Any) -> Lanes:
         actor = actor_for(self.world, policy)
         return Lanes(self.world, actor, count, self.seed, use, self.threads, self.meter, learning=True, **options)
 
 
-# A learner yields its starting policy before any costly work, and returns only when it has converged.
+# A learner yields its starting policy before any costly work. It returns when it has converged, or with another status.
 Learner = Callable[[Session], Iterator[Iterate]]

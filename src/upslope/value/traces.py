@@ -8,7 +8,7 @@ from upslope.core.arrays import Floats
 from upslope.core.jit import inline
 from upslope.core.pinned import Doubles2, Indices2, Ints1, aligned_zeros
 
-_NEGLIGIBLE = 1e-5  # beside the largest feature value ever added
+_NEGLIGIBLE = 1e-5  # beside the values lately added to its column
 
 
 class Traces(NamedTuple):
@@ -35,7 +35,7 @@ def add_to_trace(traces: Traces, lane: int, column: int, value: float, replacing
         traces.sizes[lane], traces.places[lane, column] = place + 1, place + 1
         traces.columns[lane, place], traces.values[lane, place] = column, 0.0
     traces.values[lane, place] = value if replacing else traces.values[lane, place] + value
-    traces.scales[0, column] = max(traces.scales[0, column], abs(value))
+    traces.scales[0, column] = max(0.99 * traces.scales[0, column], abs(value))
 
 
 @inline

@@ -1,6 +1,5 @@
 """Policies that are linear in a basis."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +7,7 @@ import numpy as np
 from upslope.core.block import Block
 from upslope.core.pinned import Indices2, Singles1, Singles2, Singles3, aligned_zeros, unpin
 from upslope.core.routine import OK, routine
-from upslope.functions.basis import Basis
-from upslope.functions.encoding import Encoder, Encoding
+from upslope.functions.encoding import Encoding, encoder_for
 from upslope.policy.basis import BasisPolicy
 from upslope.problem.world import World
 from upslope.simulation.actors.seat import Actor, Scoring, Seat, kept_rows
@@ -65,12 +63,6 @@ def _score(data: int, address: int, rows: int) -> int:
                     for action in range(count):
                         scoring.sums[channel, first + action, lane] += signal * work.scores[row, action, lane]
     return OK
-
-
-def encoder_for(world: World, basis: Basis) -> Encoder:
-    sample = world.looked_at_samples()
-    basis = dataclasses.replace(basis, layout=world.spaces.observation, problem=world.problem)
-    return Encoder(basis, sample.observations[0, :, : sample.lanes].T)
 
 
 def basis_actor(world: World, policy: BasisPolicy) -> Actor:

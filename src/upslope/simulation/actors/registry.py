@@ -7,6 +7,8 @@ from upslope.core.errors import PolicyError
 from upslope.policy.averaged import AveragedPolicy
 from upslope.policy.base import Policy
 from upslope.policy.basis import BasisPolicy
+from upslope.policy.lookahead import LookaheadPolicy
+from upslope.simulation.actors.lookahead import lookahead_actor
 from upslope.policy.features import FeaturePolicy
 from upslope.policy.lookup import LookupPolicy
 from upslope.policy.network import NetworkPolicy
@@ -35,6 +37,8 @@ def actor_for(world: World, policy: Any) -> Actor:
             return lookup_actor(policy)
         if isinstance(policy, BasisPolicy):
             return basis_actor(world, policy)
+        if isinstance(policy, LookaheadPolicy):
+            return lookahead_actor(world, policy)
         if isinstance(policy, FeaturePolicy):
             return features_actor(world, policy)
         if callable(policy) or has_memory(policy):
