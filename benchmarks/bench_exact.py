@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from harness import UPSLOPE, peak_megabytes, report, run, timed
 from scipy import sparse
 
 import upslope as up
-from harness import UPSLOPE, peak_megabytes, report, run, timed
 
 TOLERANCE = 1e-6
 

@@ -34,7 +34,9 @@ class MountainCar(Environment):
 
 car, features = MountainCar(), Features(tilings=Tiles.generate(10, [10, 10], LOW, HIGH))
 shape = {"input_shape": (features.size,), "output_shape": (3,), "n_actions": 3}
-sarsa = SARSALambdaContinuous(car.info, EpsGreedy(Parameter(0.05)), LinearApproximator, Parameter(0.01), 0.9, features, shape)
+sarsa = SARSALambdaContinuous(
+    car.info, EpsGreedy(Parameter(0.05)), LinearApproximator, Parameter(0.01), 0.9, features, shape
+)
 began = time.perf_counter()
 Core(sarsa, car).learn(n_steps=10_000, n_steps_per_fit=1, quiet=True)
 rate = 10_000 / (time.perf_counter() - began)

@@ -1,15 +1,20 @@
 import numpy as np
 import pytest
-
-import upslope as up
 from problems import MM1, Gamble, QuickOrSlow, TwoLines
 from test_bounds import run_checked
+
+import upslope as up
+from upslope.training.driver import Options, drive
+from upslope.training.session import Iterate
+from upslope.value.policy_iteration import _until_settled
 
 METHODS = ["sarsa", "q-learning", "lspi", "lambda-pi", "lookahead"]
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(("problem", "discount"), [(TwoLines(), None), (TwoLines(), 0.5), (Gamble(), None), (QuickOrSlow(), 0.9)])
+@pytest.mark.parametrize(
+    ("problem", "discount"), [(TwoLines(), None), (TwoLines(), 0.5), (Gamble(), None), (QuickOrSlow(), 0.9)]
+)
 def test_every_method_finds_the_optimum_of_small_problems(method, problem, discount):
     world = up.prepare(problem, discount=discount)
     result = up.train(world, method, steps=3e5 if method in METHODS[:2] else 1e5)
@@ -37,14 +42,18 @@ def test_off_policy_divergence_is_reported_with_its_cause():
 
 
 def test_cycling_policies_are_noticed_and_the_best_is_kept():
-    statuses = set()
-    for seed in range(12):
-        generator = np.random.default_rng(seed)
-        model = up.Model.from_arrays(generator.dirichlet([0.2] * 4, (2, 4)), generator.normal(size=(4, 2)), discount=0.9)
-        result = up.lspi(model, generator.normal(size=(4, 2)), samples=2000)
-        statuses.add(result.stopped)
-        assert (result.stopped == "cycled") == ((result.settings["cycle"] or 0) > 1)
-    assert {"cycled", "converged"} <= statuses
+    world = up.prepare(QuickOrSlow())
+    quick, slow = (up.make_policy(world, up.OneHot(), parameters=p).greedy() for p in ([1, 0], [0, 1]))
+
+    def learner(session):
+        def improve(policy):
+            return (slow, np.ones(1)) if policy is quick else (quick, np.zeros(1))
+
+        yield Iterate(quick, np.nan, np.nan)
+        return (yield from _until_settled(session, quick, improve, 1024))[1]
+
+    result = drive(world, "flipping", learner, Options())
+    assert (result.stopped, result.settings["cycle"], result.reward) == ("cycled", 2, 3)
 
 
 def test_lookahead_samples_continuous_steps_and_takes_its_problem_again(tmp_path):

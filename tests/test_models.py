@@ -3,14 +3,13 @@
 import csv
 from typing import NamedTuple
 
-import numpy as np
 import pytest
-from scipy import stats
-
-import upslope as up
 from command import answer, run
 from models import random_arrays
 from problems import MM1, Bandit, Gamble, QuickOrSlow, TwoLines, near
+from scipy import stats
+
+import upslope as up
 
 
 @pytest.mark.parametrize(

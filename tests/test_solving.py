@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from models import all_policies, chain, limit_of, long_queue, random_arrays, worth
 from scipy import sparse
 
 import upslope as up
-from models import all_policies, chain, limit_of, long_queue, random_arrays, worth
 
 METHODS = ["auto", "value", "policy", "modified", "krylov", "linear"]
 every_method = pytest.mark.parametrize("method", METHODS)

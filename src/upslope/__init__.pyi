@@ -1,8 +1,3 @@
-from upslope.api.control import lookahead as lookahead
-from upslope.api.control import lambda_policy_iteration as lambda_policy_iteration
-from upslope.api.control import lspi as lspi
-from upslope.api.control import q_learning as q_learning
-from upslope.api.control import sarsa as sarsa
 from upslope.api.analysis import analyze as analyze
 from upslope.api.analysis import exact_gradient as exact_gradient
 from upslope.api.analysis import flows as flows
@@ -14,6 +9,11 @@ from upslope.api.approximation import expected_update as expected_update
 from upslope.api.approximation import td_fixed_point as td_fixed_point
 from upslope.api.approximation import value_regression as value_regression
 from upslope.api.checking import check as check
+from upslope.api.control import lambda_policy_iteration as lambda_policy_iteration
+from upslope.api.control import lookahead as lookahead
+from upslope.api.control import lspi as lspi
+from upslope.api.control import q_learning as q_learning
+from upslope.api.control import sarsa as sarsa
 from upslope.api.fitted import fitted_value_iteration as fitted_value_iteration
 from upslope.api.fitted import max_norm_expansion as max_norm_expansion
 from upslope.api.gradients import gpomdp as gpomdp

@@ -21,7 +21,15 @@ from upslope.results.status import Status
 from upslope.training.driver import Options, drive
 from upslope.value import control, policy_iteration
 
-METHODS: dict[str, Callable[..., Any]] = {"conjpomdp": conjugate.learn, "olpomdp": online.learn, "sarsa": control.sarsa, "q-learning": control.q_learning, "lspi": policy_iteration.lspi, "lambda-pi": policy_iteration.lambda_policy_iteration, "lookahead": policy_iteration.lookahead}
+METHODS: dict[str, Callable[..., Any]] = {
+    "conjpomdp": conjugate.learn,
+    "olpomdp": online.learn,
+    "sarsa": control.sarsa,
+    "q-learning": control.q_learning,
+    "lspi": policy_iteration.lspi,
+    "lambda-pi": policy_iteration.lambda_policy_iteration,
+    "lookahead": policy_iteration.lookahead,
+}
 DEFAULT_METHOD = "conjpomdp"
 
 

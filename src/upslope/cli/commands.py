@@ -15,7 +15,10 @@ from upslope.core.files import check_writable
 
 def train(
     problem: ProblemArgument,
-    method: Annotated[str | None, Option(metavar="M", help="conjpomdp (the default), olpomdp, sarsa, q-learning, lspi, lambda-pi or lookahead.")] = None,
+    method: Annotated[
+        str | None,
+        Option(metavar="M", help="conjpomdp (the default), olpomdp, sarsa, q-learning, lspi, lambda-pi or lookahead."),
+    ] = None,
     seconds: Annotated[float | None, Option(metavar="S", help="Train for this long.")] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Train for this many steps, such as 1e7.")] = None,
     out: Annotated[
@@ -27,10 +30,17 @@ def train(
     ] = None,
     hidden: Annotated[str | None, Option(metavar="N[,N]", help="The network's hidden layers.")] = None,
     beta: Annotated[float | None, Option(metavar="B", help="Decay of the eligibility trace.")] = None,
-    basis: Annotated[str | None, Option(metavar="FEATURES", help="one-hot, tiles, fourier, radial, polynomial, random, or FILE.py:NAME.")] = None,
+    basis: Annotated[
+        str | None,
+        Option(metavar="FEATURES", help="one-hot, tiles, fourier, radial, polynomial, random, or FILE.py:NAME."),
+    ] = None,
     lam: Annotated[float | None, Option("--lambda", metavar="L", help="λ, for methods that have one.")] = None,
-    epsilon: Annotated[float | None, Option(metavar="E", help="Chance of a random action, for sarsa and q-learning.")] = None,
-    samples: Annotated[int | None, Option(metavar="N", help="One batch of this size, for least-squares methods.")] = None,
+    epsilon: Annotated[
+        float | None, Option(metavar="E", help="Chance of a random action, for sarsa and q-learning.")
+    ] = None,
+    samples: Annotated[
+        int | None, Option(metavar="N", help="One batch of this size, for least-squares methods.")
+    ] = None,
     step_size: Annotated[float | None, Option(metavar="X", help="Step size, for methods that have one.")] = None,
     lanes: Annotated[int | None, Option(metavar="N", min=1, help="Copies of the problem to simulate together.")] = None,
     exact_gradients: Annotated[
@@ -55,7 +65,13 @@ def train(
     require(not (as_table and deterministic is False), "a .csv table holds a deterministic policy")
     require(hidden is None or policy in (None, "network"), "--hidden goes only with --policy network")
     form = policy if hidden is None else up.Network(parse_value(hidden))
-    settings: dict[str, Any] = {"policy": form, "beta": beta, "step_size": step_size, "lanes": lanes, "exact": exact_gradients or None}
+    settings: dict[str, Any] = {
+        "policy": form,
+        "beta": beta,
+        "step_size": step_size,
+        "lanes": lanes,
+        "exact": exact_gradients or None,
+    }
     settings |= {"basis": basis, "lam": lam, "epsilon": epsilon, "samples": samples}
     with ProgressLine() as progress:
         result = up.train(

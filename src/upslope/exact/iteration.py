@@ -21,7 +21,6 @@ from upslope.exact import linear, sweeps
 from upslope.exact.sweeps import ADVANTAGE, HIGH, LOW, SLACK
 from upslope.exact.system import System
 
-_DAMPING = 0.9  # of an undiscounted sweep, which makes a periodic chain converge
 _NARROW, _WIDEST = 50, 3000  # separators up to which LU is the first choice, and is possible
 _STALLED, _MOST_SWEEPS = 8, 20
 
@@ -49,7 +48,7 @@ class Iteration:
         self._starts = np.zeros(1, np.int64) if parts is None else parts
         self._sizes = None if len(self._starts) == 1 else np.diff(self._starts, append=system.size)
         self._unit = 1.0 if parts is None else float(system.times.min(initial=np.inf, where=system.times > 0))
-        self._damping = _DAMPING if parts is not None else 1.0
+        self._shared_starts = self._starts[:0] if parts is None else parts
         self._method = {"auto": "modified", "linear": "policy"}.get(plan.method, plan.method)
         self._width: int | None = None
         self._factors: Any = None
@@ -113,9 +112,6 @@ class Iteration:
         charges = self.system.leaks + self.system.times
         return float(np.abs(self.system.rewards / np.where(charges > 0, charges, 1e-3)).max())
 
-    def _timed(self) -> Floats | None:
-        return None if self.parts is None else (self.chain.times > 0).astype(np.float64)
-
     def _repack(self) -> None:
         system, job = self.system, partial(sweeps.repack, self.system, self.policy, self._packed, self.chain)
         over_ranges(job, system.size, self.changed * len(self.chain.targets) // system.size)
@@ -131,28 +127,21 @@ class Iteration:
     def _residuals(self) -> Floats:
         return self._sweep()[0]
 
-    def _advance(self, moves: Floats, timed: Array | None) -> None:
-        """Add a sweep's moves to the values. For an average, the part that all timed states share goes to the gain."""
-        if timed is not None:
-            counts = np.maximum(np.add.reduceat(timed, self._starts), 1)
-            shared = self.spread(np.add.reduceat(moves * timed, self._starts) / counts)
-            self.gains += shared / self._unit
-            moves = moves - shared * timed
-        self.values += moves if self._damping == 1 else self._damping * moves
+    def _advance(self, moves: Floats) -> None:
+        sweeps.advance(moves, self.chain.times, self._shared_starts, self._unit, self.values, self.gains)
 
     def _value_step(self, excess: float) -> None:
         """v ← max_a (r + γPv) (Bellman, 1957); for an average, relative and on Schweitzer's (1971) time scale."""
-        self._advance(self.report[ADVANTAGE], self._timed())
+        self._advance(self.report[ADVANTAGE])
 
     def _modified_step(self, excess: float) -> None:
         """A backup, then sweeps of the greedy policy alone (Puterman and Shin, 1978), for as long as they pay."""
         self._value_step(excess)
-        timed = self._timed()
         first = float(np.ptp(self.report[ADVANTAGE]))
         wanted = first * max(0.3 / excess, min(0.1, 0.3 * self.changed / self.system.size))
         for _ in range(_MOST_SWEEPS):
             moves, span = self._sweep(self._unit)
-            self._advance(moves, timed)
+            self._advance(moves)
             if span <= wanted:
                 break
         # One slow policy on the way says little; two in a row say that the model mixes slowly.

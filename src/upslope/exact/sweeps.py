@@ -9,6 +9,7 @@ from upslope.core.jit import inline, kernel
 from upslope.exact.system import System
 
 EPSILON = 2.0**-52
+_DAMPING = 0.9  # of an undiscounted sweep, which makes a periodic chain converge
 _ONE = np.uint64(1)  # Unsigned indices spare Numba's check for negative ones.
 
 # Rows of a backup's report, for each state. A ratio is a pair's advantage over its charge, leak + time.
@@ -84,6 +85,22 @@ def sweep(
             move *= unit / chain.times[pair] if unit and chain.times[pair] > 0.0 else 1.0
         out[state], least, greatest = move, min(least, move), max(greatest, move)
     return least, greatest
+
+
+@kernel
+def advance(moves: Floats, times: Floats, parts: Array, unit: float, values: Floats, gains: Floats) -> None:
+    """Add a sweep's moves to the values. In each part of an average, what all timed states share goes to the gain."""
+    for state in range(0 if len(parts) else len(values)):
+        values[state] += moves[state]
+    for part in range(len(parts)):
+        states = range(parts[part], parts[part + 1] if part + 1 < len(parts) else len(values))
+        total, timed = 0.0, 0
+        for state in states:
+            total, timed = total + moves[state] * (times[state] > 0.0), timed + (times[state] > 0.0)
+        shared = total / max(timed, 1)
+        for state in states:
+            gains[state] += shared / unit
+            values[state] += _DAMPING * (moves[state] - shared * (times[state] > 0.0))
 
 
 @kernel

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.core.arrays import Array, Floats
+from upslope.core.jit import kernel
 from upslope.core.runs import offsets, owners
 from upslope.core.threads import over_ranges
-from upslope.core.jit import kernel
 from upslope.model.table import Model
 
 

@@ -46,6 +46,7 @@ class Basis:
 
     def __post_init__(self) -> None:
         """Kernels trust these shapes, and they may come from a file."""
+        sound: Any
         size, (rows, width) = len(self.layout.kinds), self.matrix.shape
         if self.kind in (OWN, GROUPS):
             sound = self.function is not None

@@ -37,7 +37,10 @@ class Domain(NamedTuple):
 
     def listed(self, observations: Floats, columns: Array, values: Floats, count: int) -> Basis:
         columns, values = (np.vstack([array, np.zeros_like(array[:1])]) for array in (columns, values))
-        table = {"columns": np.ascontiguousarray(columns, np.int32), "values": np.ascontiguousarray(values, np.float64)}
+        table: dict[str, Any] = {
+            "columns": np.ascontiguousarray(columns, np.int32),
+            "values": np.ascontiguousarray(values, np.float64),
+        }
         return Basis(LISTED, count, self.layout, matrix=np.ascontiguousarray(observations, np.float64), **table)
 
     def numbered(self, count: int) -> Floats:

@@ -55,7 +55,10 @@ def _try_actions(data: int, address: int, row: int) -> int:
                     if status != OK:
                         return status
                     kept = work.discount if duration == 1.0 else work.discount**duration
-                    total, mass = total + chance * (trial.rewards[0, 0] - work.gain * duration + kept * value), mass + chance
+                    total, mass = (
+                        total + chance * (trial.rewards[0, 0] - work.gain * duration + kept * value),
+                        mass + chance,
+                    )
             if mass and np.isnan(reference):
                 reference = total / mass  # Scores are float32, so keep only their differences.
             work.scores[0, action, lane] = total / mass - reference if mass else 0.0
@@ -84,7 +87,16 @@ class Lookahead:
         encoding = self.encoder.new_encoding(trial.states, 1, trial.irregular)
         encode, keys = self.encoder.routine(encoding), lane_keys(1 if self._enumerates else SAMPLES, 0, "lookahead")
         scores = aligned_zeros((1, *block.masks.shape[1:]), np.float32)
-        work = _Trial(self.world.step.address, encode.address, scratch.address, encoding, tapes.ctypes.data, keys, *self.figures, scores)
+        work = _Trial(
+            self.world.step.address,
+            encode.address,
+            scratch.address,
+            encoding,
+            tapes.ctypes.data,
+            keys,
+            *self.figures,
+            scores,
+        )
         return _try_actions(work, keep=(scratch, tapes, encode))
 
     def scores(self, observations: Floats, masks: Array) -> Floats:

@@ -52,3 +52,9 @@ def differentiated(
         return gradient
 
     return activities[-1] @ layers[-1][:, :-1].T + layers[-1][:, -1], pull_back
+
+
+def standardising(points: Floats) -> tuple[Floats, Floats]:
+    """A centre and a scale for each input."""
+    centre, spread = points.mean(axis=0), points.std(axis=0)
+    return centre, np.where(spread > 1e-9 * np.abs(centre), spread, np.maximum(np.abs(centre), 1.0))

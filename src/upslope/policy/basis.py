@@ -29,7 +29,7 @@ class BasisPolicy(Policy):
     def differentiable(self, observations: Floats, allowed: Array) -> Differentiable:
         columns, values = self.basis.sparse(observations)
 
-        def pull_back(weights: Floats) -> Floats:
+        def pull_back(weights: Floats) -> Array:
             sums = [np.bincount(columns.ravel(), (values * w[:, None]).ravel(), self.basis.count) for w in weights.T]
             return np.column_stack(sums).ravel()
 
@@ -45,7 +45,7 @@ class BasisPolicy(Policy):
 
 
 def stored_basis(basis: Basis) -> tuple[dict[str, Any], dict[str, Array]]:
-    function = basis.function and getattr(basis.function, "__name__", "features")
+    function = None if basis.function is None else getattr(basis.function, "__name__", "features")
     return {"basis": basis.kind, "count": basis.count, "features": function}, {
         name: getattr(basis, name) for name in ARRAYS
     }

@@ -9,13 +9,13 @@ from upslope.core.errors import PolicyError
 from upslope.core.files import PathLike
 from upslope.functions.averagers import restored
 from upslope.functions.basis import ARRAYS, Basis
-from upslope.policy.lookahead import LookaheadPolicy
 from upslope.policy.archive import read_archive
 from upslope.policy.averaged import AveragedPolicy
 from upslope.policy.base import Policy
 from upslope.policy.basis import BasisPolicy
 from upslope.policy.features import FeaturePolicy
 from upslope.policy.forms import Features
+from upslope.policy.lookahead import LookaheadPolicy
 from upslope.policy.lookup import LookupPolicy
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import TablePolicy
@@ -47,8 +47,12 @@ def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = N
         if header["kind"] == AveragedPolicy.kind:
             return AveragedPolicy(common["spaces"], arrays["parameters"], restored(header["averager"], arrays))
         if header["kind"] == LookaheadPolicy.kind:
-            basis, figures = restored_basis(header, common, features, problem), {n: float(header[n]) for n in ("gain", "discount")}
-            return LookaheadPolicy(**common, **figures, basis=basis, problem=problem)
+            basis, gain, discount = (
+                restored_basis(header, common, features, problem),
+                header["gain"],
+                header["discount"],
+            )
+            return LookaheadPolicy(**common, basis=basis, gain=float(gain), discount=float(discount), problem=problem)
         if header["kind"] == NetworkPolicy.kind:
             return NetworkPolicy(**common, hidden=header["hidden"])
         return _PLAIN[header["kind"]](**common)

@@ -10,7 +10,7 @@ from upslope.core.errors import PolicyError, require, unknown
 from upslope.core.streams import seed_sequence
 from upslope.functions.basis import Basis
 from upslope.functions.families import FAMILIES, Domain, Family, basis_on
-from upslope.functions.network import initial_parameters, parameter_count
+from upslope.functions.network import initial_parameters, parameter_count, standardising
 from upslope.model.table import Model
 from upslope.policy.base import Policy
 from upslope.policy.basis import BasisPolicy
@@ -60,9 +60,7 @@ def bind(world: World, form: Any, seed: int = 0, meter: Meter | None = None) -> 
     widths = (seen.shape[1], *form.layers, actions)
     _check_size(parameter_count(widths))
     parameters = initial_parameters(widths, np.random.default_rng(seed_sequence(seed, "network")))
-    centre, spread = seen.mean(axis=0), seen.std(axis=0)
-    scale = np.where(spread > 1e-9 * np.abs(centre), spread, np.maximum(np.abs(centre), 1.0))
-    return NetworkPolicy(world.spaces, parameters, form.layers, centre, scale)
+    return NetworkPolicy(world.spaces, parameters, form.layers, *standardising(seen))
 
 
 def domain_of(world: World, seed: int = 0, meter: Meter | None = None) -> Domain:

@@ -149,7 +149,9 @@ def evaluate_policies(
     else:
         # A discount ends every episode sooner or later; without one, a policy may never finish.
         usual = Effort.usual(compiled)
-        patience = (16 * usual.utmost if world.discount else effort.patience or max(effort.most, 4 * usual.least)) // count
+        patience = (
+            16 * usual.utmost if world.discount else effort.patience or max(effort.most, 4 * usual.least)
+        ) // count
         runs, size, lengths = [_EpisodeRun(lanes, patience) for lanes in all_lanes], 1, []
     lengths += [size << shift for shift in range(48)]
     figures = [_figures(run, runs[0]) for run in runs]

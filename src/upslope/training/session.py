@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from upslope.policy.basis import BasisPolicy
-from upslope.results.status import Status
-from upslope.simulation.evaluation import Effort, evaluate_policies
 from upslope.core.errors import TooLargeError, require
 from upslope.exact.enumeration import enumerate_world
 from upslope.functions.basis import Basis
 from upslope.functions.families import MAX_FEATURES, basis_on
 from upslope.model.table import Model
 from upslope.policy.base import Policy
+from upslope.policy.basis import BasisPolicy
 from upslope.problem.world import World
+from upslope.results.status import Status
 from upslope.simulation.actors.registry import actor_for
 from upslope.simulation.binding import bind, domain_of
+from upslope.simulation.evaluation import Effort, evaluate_policies
 from upslope.simulation.lanes import Lanes
 from upslope.simulation.meter import Meter
 
@@ -66,7 +66,9 @@ class Session:
         if steps > self.meter.steps_left:
             return Iterate(policy, math.nan, math.nan)
         effort = Effort(steps, steps, steps, patience=max(steps, int(min(1 << 16, self.meter.steps_left))))
-        [score] = evaluate_policies(self.world, [policy], self.seed, "scoring", self.threads, effort, self.meter.seconds_left)
+        [score] = evaluate_policies(
+            self.world, [policy], self.seed, "scoring", self.threads, effort, self.meter.seconds_left
+        )
         self.meter.steps += int(min(score.steps or 0, self.meter.steps_left))
         if score.status in (Status.ENDLESS, Status.UNMEASURED):
             return Iterate(policy, math.nan, math.nan)

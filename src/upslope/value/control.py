@@ -92,7 +92,9 @@ def _learn_and_act(data: int, address: int, row: int) -> int:
             share = now.values[lane, entry] / power
             if len(work.visits):
                 work.visits[column] += share * now.values[lane, entry]
-                share /= math.sqrt(1.0 + work.visits[column] / 4) * math.sqrt(math.sqrt(1.0 + work.visits[column] / 400))
+                share /= math.sqrt(1.0 + work.visits[column] / 4) * math.sqrt(
+                    math.sqrt(1.0 + work.visits[column] / 400)
+                )
             add_to_trace(work.traces, lane, column, share, work.replacing)
         block.actions[0, lane] = work.actions[lane] = chosen
         work.episodes[lane] = block.episodes[0, lane]
@@ -110,7 +112,13 @@ def _run(group: Group, rows: int, step_size: float, epsilon: float) -> Floats:
 
 
 def _learn(
-    session: Session, off_policy: bool, basis: Any, lam: float, step_size: float | None, epsilon: float | None, lanes: int
+    session: Session,
+    off_policy: bool,
+    basis: Any,
+    lam: float,
+    step_size: float | None,
+    epsilon: float | None,
+    lanes: int,
 ) -> Iterator[Iterate]:
     require(0 <= lam <= 1, "lam must be from 0 to 1")
     require(step_size is None or 0 < step_size < math.inf, "step_size must be a positive number")
@@ -126,7 +134,14 @@ def _learn(
         before = (now.columns.copy(), now.values.copy(), np.full(block.lanes, -1), np.zeros(block.lanes, np.int64))
         weights, traces, figures = np.zeros(count), new_traces(block.lanes, count), aligned_zeros((5,), np.float64)
         flags = (off_policy, world.objective == "average", replacing)
-        return Seat([encoder.routine(now), _learn_and_act(_Control(now, weights, np.zeros(0 if step_size else count), traces, figures, lam, *flags, *before))])
+        return Seat(
+            [
+                encoder.routine(now),
+                _learn_and_act(
+                    _Control(now, weights, np.zeros(0 if step_size else count), traces, figures, lam, *flags, *before)
+                ),
+            ]
+        )
 
     walkers = Lanes(world, Actor(seat, encoder.compiled), lanes, session.seed, "training", 1, session.meter, rows=1)
     steps, stride = 0, 1 << 12
@@ -142,7 +157,12 @@ def _learn(
 
 
 def sarsa(
-    session: Session, basis: Any = None, lam: float = 0.9, step_size: float | None = None, epsilon: float | None = None, lanes: int = 8
+    session: Session,
+    basis: Any = None,
+    lam: float = 0.9,
+    step_size: float | None = None,
+    epsilon: float | None = None,
+    lanes: int = 8,
 ) -> Iterator[Iterate]:
     """SARSA(λ) (Rummery and Niranjan, 1994): δ = r + γ Q(s′, a′) − Q(s, a), z ← γλz + φ/|φ|², w ← w + step_size · δz.
 
@@ -153,7 +173,12 @@ def sarsa(
 
 
 def q_learning(
-    session: Session, basis: Any = None, lam: float = 0.0, step_size: float | None = None, epsilon: float | None = None, lanes: int = 8
+    session: Session,
+    basis: Any = None,
+    lam: float = 0.0,
+    step_size: float | None = None,
+    epsilon: float | None = None,
+    lanes: int = 8,
 ) -> Iterator[Iterate]:
     """Q(λ) (Watkins, 1989): as SARSA with δ = r + γ max Q(s′, ·) − Q(s, a), and the trace cut after exploring."""
     return _learn(session, True, basis, lam, step_size, epsilon, lanes)

@@ -11,7 +11,7 @@ from upslope.core.arrays import Floats
 from upslope.core.blame import describe
 from upslope.core.errors import ProblemError
 from upslope.core.jit import kernel
-from upslope.functions.network import differentiated
+from upslope.functions.network import differentiated, standardising
 from upslope.value.settling import Rule
 from upslope.value.transitions import Chunk
 
@@ -122,8 +122,3 @@ class OwnRule(_BatchRule):
     def differentiated(self, weights: Floats, points: Floats) -> tuple[Floats, PullBack]:
         values = self._call("value", weights, points, len(points))
         return values, lambda signals: signals @ self._call("gradient", weights, points, len(points), len(weights))
-
-
-def standardising(points: Floats) -> tuple[Floats, Floats]:
-    centre, spread = points.mean(axis=0), points.std(axis=0)
-    return centre, np.where(spread > 1e-9 * np.abs(centre), spread, np.maximum(np.abs(centre), 1.0))

@@ -32,10 +32,14 @@ def _matrix(features: Sparse, count: int) -> Any:
         dense = np.zeros((len(columns), count))
         np.put_along_axis(dense, columns, values, axis=1)
         return dense
-    return csr_array((values.ravel(), columns.ravel(), np.arange(0, values.size + 1, values.shape[1])), (len(values), count))
+    return csr_array(
+        (values.ravel(), columns.ravel(), np.arange(0, values.size + 1, values.shape[1])), (len(values), count)
+    )
 
 
-def _evaluated(now: Sparse, after: Sparse, steps: Steps, old: Floats, lam: float, averaged: bool) -> tuple[Floats, float]:
+def _evaluated(
+    now: Sparse, after: Sparse, steps: Steps, old: Floats, lam: float, averaged: bool
+) -> tuple[Floats, float]:
     """The weights and gain that solve Φᵀ(r − gain · d + γΦ′(λw + (1 − λ) w_old) − Φw) = 0.
 
     A ridge towards w_old, worth one sample, settles the weights that the samples leave open, and does not move the fixed point.
@@ -62,7 +66,9 @@ def _evaluated(now: Sparse, after: Sparse, steps: Steps, old: Floats, lam: float
     return weights, gain
 
 
-def _until_settled(session: Session, policy: Policy, improve: Callable[[Any], tuple[Policy, Array]], cost: int) -> Generator[Iterate, None, tuple[Policy, Status]]:
+def _until_settled(
+    session: Session, policy: Policy, improve: Callable[[Any], tuple[Policy, Array]], cost: int
+) -> Generator[Iterate, None, tuple[Policy, Status]]:
     """Improve until the actions chosen on the samples repeat: at once is convergence, later a cycle."""
     rounds: dict[bytes, int] = {}
     for round_ in range(_MOST_ROUNDS):
@@ -78,11 +84,16 @@ def _until_settled(session: Session, policy: Policy, improve: Callable[[Any], tu
     return policy, Status.BUDGET
 
 
-def _on_growing_samples(session: Session, policy: Any, samples: int | None, lam: float, improver: Callable[[Floats], Any], branches: int = 1) -> Learning:
+def _on_growing_samples(
+    session: Session, policy: Any, samples: int | None, lam: float, improver: Callable[[Floats], Any], branches: int = 1
+) -> Learning:
     """Given `samples`, one batch. Otherwise add as many states again, from the latest policy, until memory is spent."""
     require(0 <= lam <= 1, "lam must be from 0 to 1")
     count, most = policy.parameter_count, _MOST_ENTRIES // min(policy.parameter_count, 20 * policy.basis.width)
-    require(count <= _MOST_WEIGHTS and most > count / 20, f"{count:,} weights are too many for least squares: use fewer features")
+    require(
+        count <= _MOST_WEIGHTS and most > count / 20,
+        f"{count:,} weights are too many for least squares: use fewer features",
+    )
     require(samples is None or 0 < samples <= 16 * most, f"samples must be from 1 to {16 * most:,} for these features")
     yield Iterate(policy, math.nan, math.nan)
     wanted = samples or int(min(10_000, session.meter.steps_left / 50))
@@ -105,7 +116,10 @@ def lspi(session: Session, basis: Any = None, lam: float = 1.0, samples: int | N
     def improver(states: Floats) -> Callable[[Any], tuple[Policy, Array]]:
         steps = step_from(session, states, None, f"steps {len(states)}")
         (columns, values), (next_columns, next_values) = encoder(steps.observations), encoder(steps.next_observations)
-        now, following = (columns * actions + steps.actions[:, None], values), _matrix((next_columns, next_values), start.basis.count)
+        now, following = (
+            (columns * actions + steps.actions[:, None], values),
+            _matrix((next_columns, next_values), start.basis.count),
+        )
 
         def greedy(weights: Floats) -> Array:
             return np.where(steps.next_masks, following @ weights.reshape(-1, actions), -np.inf).argmax(axis=1)
@@ -120,7 +134,9 @@ def lspi(session: Session, basis: Any = None, lam: float = 1.0, samples: int | N
     return _on_growing_samples(session, start, samples, lam, improver, actions)
 
 
-def lambda_policy_iteration(session: Session, basis: Any = None, lam: float = 0.95, samples: int | None = None) -> Learning:
+def lambda_policy_iteration(
+    session: Session, basis: Any = None, lam: float = 0.95, samples: int | None = None
+) -> Learning:
     """LSλPI (Thiery and Scherrer, 2010): λ = 0 is fitted value iteration on action values, and λ = 1 is LSPI."""
     return lspi(session, basis, lam, samples)
 
@@ -129,7 +145,10 @@ def lookahead(session: Session, basis: Any = None, lam: float = 1.0, samples: in
     """λ-policy iteration on state values (Bertsekas and Ioffe, 1996), acting greedily by one step of lookahead."""
     world, features = session.world, session.basis(basis)
     discount = 1.0 if world.discount is None else world.discount
-    start, encoder = LookaheadPolicy(world.spaces, np.zeros(features.count), features, 0.0, discount, world.problem), encoder_for(world, features)
+    start, encoder = (
+        LookaheadPolicy(world.spaces, np.zeros(features.count), features, 0.0, discount, world.problem),
+        encoder_for(world, features),
+    )
     start.in_world(world)  # refuses a partly observed problem before any work
 
     def improver(states: Floats) -> Callable[[Any], tuple[Policy, Array]]:

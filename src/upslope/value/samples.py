@@ -37,7 +37,9 @@ def spread_of_states(session: Session, count: int, policy: Policy | None, use: s
         generator, (low, high) = np.random.default_rng(seed_sequence(session.seed, use)), world.bounds.T
         states = generator.uniform(low, high + whole, (count, len(low)))
         states = np.where(whole, np.floor(states), states)
-        return states[[not world.problem.is_terminal(world.state.build(s)) for s in states]] if world.episodic else states
+        return (
+            states[[not world.problem.is_terminal(world.state.build(s)) for s in states]] if world.episodic else states
+        )
     actor = actor_for(world, policy or uniform_policy(world.spaces))
     lanes = Lanes(world, actor, _LANES, session.seed, use, 1, session.meter)
     return np.concatenate(lanes.run(observe, -(-count // _LANES), "states"))
@@ -66,7 +68,19 @@ def step_from(session: Session, states: Floats, policy: Policy | None, use: str)
         session.meter.charge(count := block.lanes)
         seen = block.observations[0, :, :count].T.copy()
         group.roll(1)
-        actions, rewards, durations, continues = (row[0, :count] for row in (block.actions, block.rewards, block.durations, block.continues))
+        actions, rewards, durations, continues = (
+            row[0, :count] for row in (block.actions, block.rewards, block.durations, block.continues)
+        )
         continues = continues * (1.0 if session.world.discount is None else session.world.discount**durations)
-        pieces.append((seen, actions, rewards, durations, continues, block.observations[1, :, :count].T, block.masks[1, :, :count].T > 0))
+        pieces.append(
+            (
+                seen,
+                actions,
+                rewards,
+                durations,
+                continues,
+                block.observations[1, :, :count].T,
+                block.masks[1, :, :count].T > 0,
+            )
+        )
     return Steps(*map(np.concatenate, zip(*pieces, strict=True)))

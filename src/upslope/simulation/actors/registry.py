@@ -7,9 +7,8 @@ from upslope.core.errors import PolicyError
 from upslope.policy.averaged import AveragedPolicy
 from upslope.policy.base import Policy
 from upslope.policy.basis import BasisPolicy
-from upslope.policy.lookahead import LookaheadPolicy
-from upslope.simulation.actors.lookahead import lookahead_actor
 from upslope.policy.features import FeaturePolicy
+from upslope.policy.lookahead import LookaheadPolicy
 from upslope.policy.lookup import LookupPolicy
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import TablePolicy
@@ -17,6 +16,7 @@ from upslope.problem.world import World
 from upslope.simulation.actors.averaged import averaged_actor
 from upslope.simulation.actors.basis import basis_actor
 from upslope.simulation.actors.features import features_actor
+from upslope.simulation.actors.lookahead import lookahead_actor
 from upslope.simulation.actors.network import network_actor
 from upslope.simulation.actors.rule import has_memory, rule_actor
 from upslope.simulation.actors.seat import Actor
