@@ -5,6 +5,8 @@ import math
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 import upslope as up
 
 
@@ -291,15 +293,12 @@ PROBLEMS = {
 }
 
 
-def _table_rule(table):
-    return lambda sample: table[2 * sample.cloudiness + sample.sour]
-
-
 @cache
 def best_reward(name):
     """The best reward of any policy that acts on the current observation alone."""
     if name != "brewery":
         return up.solve(PROBLEMS[name]).reward
-    model = up.build_model(PROBLEMS[name])
-    tables = itertools.product(range(2), repeat=8)
-    return max(up.evaluate(model, _table_rule(table), exact=True).reward for table in tables)
+    model, blank = up.build_model(PROBLEMS[name]), up.make_policy(PROBLEMS[name], up.Table())
+    brew, clean = (100.0, 0.0), (0.0, 100.0)  # scores so far apart that the choice is certain
+    tables = itertools.product((brew, clean), repeat=8)  # a last row, for unlisted observations, is never used
+    return max(up.evaluate(model, blank.with_parameters(np.ravel([*rows, brew])), exact=True).reward for rows in tables)
