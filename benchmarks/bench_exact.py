@@ -124,7 +124,8 @@ module queues
   b : [0..299] init 0;
 """
     + "".join(
-        f"  [{name}] true -> 1/3.6 : (a'=min(a+1,299)) + {rate}/3.6 : (a'=(a>0 & b<299) ? a-1 : a) & (b'=(a>0 & b<299) ? b+1 : b)"
+        f"  [{name}] true -> 1/3.6 : (a'=min(a+1,299)) + {rate}/3.6 : "
+        "(a'=(a>0 & b<299) ? a-1 : a) & (b'=(a>0 & b<299) ? b+1 : b)"
         f" + 1.1/3.6 : (b'=max(b-1,0)){rest};\n"
         for name, rate, rest in (("slow", 0.8, " + 0.7/3.6 : true"), ("fast", 1.5, ""))
     )

@@ -1,4 +1,4 @@
-"""MushroomRL on mountain car with 10 tilings of 10 × 10. Prints SARSA(λ)'s steps a second and LSPI's seconds a round."""
+"""MushroomRL on mountain car with 10 tilings of 10 × 10. Prints SARSA(λ)'s steps a second, LSPI's seconds a round."""
 
 import json
 import time

@@ -10,8 +10,10 @@ from upslope.api.gap import with_gap
 from upslope.api.policies import find_policy, label_of, playable
 from upslope.api.scoring import compare
 from upslope.api.worlds import prepare
+from upslope.auto import trainer
 from upslope.core import clock
 from upslope.core.errors import require, unknown
+from upslope.core.files import PathLike, check_writable
 from upslope.functions.families import FAMILIES
 from upslope.gradient import conjpomdp as conjugate
 from upslope.gradient import olpomdp as online
@@ -22,6 +24,7 @@ from upslope.training.driver import Options, drive
 from upslope.value import control, policy_iteration
 
 METHODS: dict[str, Callable[..., Any]] = {
+    "auto": trainer.learn,
     "conjpomdp": conjugate.learn,
     "olpomdp": online.learn,
     "sarsa": control.sarsa,
@@ -30,7 +33,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "lambda-pi": policy_iteration.lambda_policy_iteration,
     "lookahead": policy_iteration.lookahead,
 }
-DEFAULT_METHOD = "conjpomdp"
+DEFAULT_METHOD = "auto"
 
 
 def train(
@@ -47,24 +50,36 @@ def train(
     average: bool = False,
     progress: Callable[[Progress], None] | None = None,
     features: Any = None,
+    checkpoint: PathLike | None = None,
     **settings: Any,
 ) -> Training:
     """Learn a policy. With neither `seconds` nor `steps`, stop when progress does. Ctrl-C returns the best so far.
 
-    `baseline` is a policy to report the gain over. `settings` go to the method, such as `policy` (a form, or a
+    `baseline` is a policy to report the gain over. A long run saves its best to `checkpoint` as it goes.
+    `settings` go to the method, such as `policy` (a form, or a
     policy to start from), `basis`, `beta`, `lam`, `lanes` and `step_size`.
     """
-    method = str(method or DEFAULT_METHOD).lower().replace("_", "-")
+    method = str(method or ("conjpomdp" if settings.get("exact") else DEFAULT_METHOD)).lower().replace("_", "-")
     require(method in METHODS, unknown("method", method, METHODS))
     accepted = list(inspect.signature(METHODS[method]).parameters)[1:]
     for name in settings:
         require(name in accepted, f"{method}: {unknown('setting', name, accepted)}")
     options = Options(
-        seconds=seconds, steps=steps, seed=seed, threads=threads, deterministic=deterministic, progress=progress
+        seconds=seconds,
+        steps=steps,
+        seed=seed,
+        threads=threads,
+        deterministic=deterministic,
+        progress=progress,
+        checkpoint=checkpoint,
     )
+    if checkpoint is not None:
+        check_writable(checkpoint)
     world = prepare(problem, discount=discount, average=average)
     if "policy" in settings:
         settings["policy"] = find_policy(world, settings["policy"], features)
+    if settings.get("start") is not None:
+        settings["start"] = playable(world, settings["start"], features)
     if isinstance(settings.get("basis"), str) and settings["basis"] not in FAMILIES:
         settings["basis"] = find_policy(world, settings["basis"])
     if baseline is not None:

@@ -17,7 +17,9 @@ def train(
     problem: ProblemArgument,
     method: Annotated[
         str | None,
-        Option(metavar="M", help="conjpomdp (the default), olpomdp, sarsa, q-learning, lspi, lambda-pi or lookahead."),
+        Option(
+            metavar="M", help="auto (the default), conjpomdp, olpomdp, sarsa, q-learning, lspi, lambda-pi or lookahead."
+        ),
     ] = None,
     seconds: Annotated[float | None, Option(metavar="S", help="Train for this long.")] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Train for this many steps, such as 1e7.")] = None,
@@ -27,6 +29,9 @@ def train(
     baseline: Annotated[str | None, Option(metavar="POLICY", help="Report the gain over this policy.")] = None,
     policy: Annotated[
         str | None, Option(metavar="FORM", help="network, linear, table, your up.Features, or a saved policy.")
+    ] = None,
+    start: Annotated[
+        str | None, Option(metavar="POLICY", help="Continue from this policy, or imitate this rule first.")
     ] = None,
     hidden: Annotated[str | None, Option(metavar="N[,N]", help="The network's hidden layers.")] = None,
     beta: Annotated[float | None, Option(metavar="B", help="Decay of the eligibility trace.")] = None,
@@ -72,7 +77,7 @@ def train(
         "lanes": lanes,
         "exact": exact_gradients or None,
     }
-    settings |= {"basis": basis, "lam": lam, "epsilon": epsilon, "samples": samples}
+    settings |= {"start": start, "basis": basis, "lam": lam, "epsilon": epsilon, "samples": samples}
     with ProgressLine() as progress:
         result = up.train(
             chosen,
@@ -87,6 +92,7 @@ def train(
             average=average,
             progress=progress,
             features=features,
+            checkpoint=None if as_table else out,
             **{name: value for name, value in settings.items() if value is not None},
         )
     saved = out if result.status.trustworthy or result.stopped is up.Status.INTERRUPTED else None

@@ -8,7 +8,7 @@ import numpy as np
 from upslope.core.arrays import Array
 from upslope.core.jit import inline, kernel
 from upslope.core.pinned import aligned_zeros
-from upslope.core.simd import PACK, Pack, load, splat, store, tanh
+from upslope.core.simd import PACK, Pack, load, splat, store, tanh, total
 from upslope.functions.network import layer_shapes
 
 # A layer's row in the plan. INPUTS counts the constant.
@@ -118,7 +118,44 @@ def backward(plan: Array, weights: Array, units: Array, rows: int, signals: Arra
     """
     for k in range(len(plan) - 1, -1, -1):
         _sum_products(plan[k], units, rows, signals, scratch, sums)
-        spans = (plan[k, FIRST_OUTPUT], plan[k, OUTPUTS], plan[k, FIRST_INPUT], plan[k, INPUTS] - 1)
-        for row in range(rows if k else 0):
-            strides = (plan[k, FIRST_WEIGHT], np.int64(1), plan[k, INPUTS])
-            _multiply(weights, strides, units, row, spans, np.int64(TIMES_SLOPE))
+        _pass_back(plan[k], weights, units, rows if k else 0)
+
+
+@inline
+def _pass_back(layer: Array, weights: Array, units: Array, rows: int) -> None:
+    spans = (layer[FIRST_OUTPUT], layer[OUTPUTS], layer[FIRST_INPUT], layer[INPUTS] - 1)
+    for row in range(rows):
+        _multiply(weights, (layer[FIRST_WEIGHT], np.int64(1), layer[INPUTS]), units, row, spans, np.int64(TIMES_SLOPE))
+
+
+@kernel
+def add_gradient(plan: Array, weights: Array, units: Array, rows: int, sums: Array) -> None:
+    """sums[pack] += Σ over rows and the pack's lanes of ∂(δ · outputs)/∂weights, with the units as for `backward`."""
+    for k in range(len(plan) - 1, -1, -1):
+        source, sources, target, targets = (
+            plan[k, FIRST_INPUT],
+            plan[k, INPUTS],
+            plan[k, FIRST_OUTPUT],
+            plan[k, OUTPUTS],
+        )
+        for lane in range(0, units.shape[2], PACK):
+            for j in range(0, targets, 2):
+                for i in range(0, sources, 2):
+                    more_targets, more_sources = j + 1 < targets, i + 1 < sources
+                    a = b = c = d = splat(0.0)
+                    for row in range(rows):
+                        first, second = (
+                            load(units, (row, target + j, lane)),
+                            load(units, (row, target + j + more_targets, lane)),
+                        )
+                        x, y = load(units, (row, source + i, lane)), load(units, (row, source + i + more_sources, lane))
+                        a, b, c, d = a + first * x, b + first * y, c + second * x, d + second * y
+                    at, pack = plan[k, FIRST_WEIGHT] + j * sources + i, lane // PACK
+                    sums[pack, at] += total(a)
+                    if more_sources:
+                        sums[pack, at + 1] += total(b)
+                    if more_targets:
+                        sums[pack, at + sources] += total(c)
+                    if more_targets and more_sources:
+                        sums[pack, at + sources + 1] += total(d)
+        _pass_back(plan[k], weights, units, rows if k else 0)

@@ -31,17 +31,24 @@ def initial_parameters(widths: Sequence[int], generator: np.random.Generator) ->
     return parameters
 
 
+def activities_of(parameters: Floats, widths: Sequence[int], inputs: Floats) -> list[Floats]:
+    """The inputs, each hidden layer's units, and the outputs."""
+    *hidden, last = layers_of(parameters, widths)
+    activities = [inputs]
+    for layer in hidden:
+        activities.append(np.tanh(activities[-1] @ layer[:, :-1].T + layer[:, -1]))
+    return [*activities, activities[-1] @ last[:, :-1].T + last[:, -1]]
+
+
 def outputs_of(parameters: Floats, widths: Sequence[int], inputs: Floats) -> Floats:
-    return differentiated(parameters, widths, inputs)[0]
+    return activities_of(parameters, widths, inputs)[-1]
 
 
 def differentiated(
     parameters: Floats, widths: Sequence[int], inputs: Floats
 ) -> tuple[Floats, Callable[[Floats], Floats]]:
     """The outputs, and backpropagation: from a weight for each output to Σ weight · ∇ output."""
-    layers, activities = layers_of(parameters, widths), [inputs]
-    for layer in layers[:-1]:
-        activities.append(np.tanh(activities[-1] @ layer[:, :-1].T + layer[:, -1]))
+    layers, activities = layers_of(parameters, widths), activities_of(parameters, widths, inputs)
 
     def pull_back(weights: Floats) -> Floats:
         gradient = np.empty(len(parameters))
@@ -51,7 +58,7 @@ def differentiated(
                 weights = weights @ layers[depth][:, :-1] * (1.0 - activities[depth] ** 2)
         return gradient
 
-    return activities[-1] @ layers[-1][:, :-1].T + layers[-1][:, -1], pull_back
+    return activities[-1], pull_back
 
 
 def standardising(points: Floats) -> tuple[Floats, Floats]:

@@ -29,7 +29,8 @@ GivenFeatures = Features | Callable[..., Any] | Sequence[Features] | None
 def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = None) -> Policy:
     """Read a saved policy. The file holds no code, so a policy on the user's own features takes them again.
 
-    Of several `features`, the one with the saved name is used. `problem` is for features that name it, and for lookahead.
+    Of several `features`, the one with the saved name is used. `problem` is for features that name it, and for
+    lookahead.
     """
     header, arrays = read_archive(path)
     try:

@@ -13,6 +13,7 @@ class Status(StrEnum):
     ENDLESS = "endless_episodes"
     UNMEASURED = "unmeasured"
     DIVERGED = "diverged"
+    NO_EFFECT = "no_effect"
     CYCLED = "cycled"
     OPTIMAL = "optimal"
     UPPER_BOUND = "upper_bound"
@@ -42,6 +43,8 @@ _MESSAGES = {
     Status.ENDLESS: "some episodes did not end, so their total reward is unknown",
     Status.UNMEASURED: "the run was too short to measure the reward",
     Status.DIVERGED: "learning diverged; this is the best policy from before that",
+    Status.NO_EFFECT: "no policy that was tried changed the objective: either the actions do not affect it, "
+    "or what they earn is too rare to have been found",
     Status.CYCLED: "the policies went round in a cycle; this is the best of those seen",
     Status.OPTIMAL: "optimal, within the proven bounds",
     Status.UPPER_BOUND: "the problem is partly observed, so this optimum, which sees the whole state, is only an upper "
@@ -52,6 +55,7 @@ _MESSAGES = {
     Status.NOT_CONVERGED: "the solver reached its cap before its bounds closed: the truth lies within them, no more",
 }
 _UNTRUSTWORTHY = {
+    Status.NO_EFFECT,
     Status.UNSTABLE,
     Status.NO_SOLUTION,
     Status.UNSETTLED,

@@ -46,7 +46,7 @@ def bind(world: World, form: Any, seed: int = 0, meter: Meter | None = None) -> 
         return FeaturePolicy(world.spaces, parameters, form, count, world.problem)
     if isinstance(form, Family | Basis):
         basis = basis_on(domain_of(world, seed, meter), form)
-        _check_size(count := basis.count * len(world.spaces.actions))
+        check_size(count := basis.count * len(world.spaces.actions))
         return BasisPolicy(world.spaces, np.zeros(count), basis)
     if not isinstance(form, Network | Table):
         raise PolicyError(f"{form!r} has no parameters to learn: use up.Network, up.Linear, up.Table or up.Features")
@@ -55,10 +55,10 @@ def bind(world: World, form: Any, seed: int = 0, meter: Meter | None = None) -> 
         observations = np.unique(seen, axis=0)
         recurring = len(observations) < len(seen) / 2 or (observations == np.rint(observations)).all()
         require(recurring, "a table cannot learn observations that hardly ever recur: use a network")
-        _check_size((len(observations) + 1) * actions)
+        check_size((len(observations) + 1) * actions)
         return TablePolicy(world.spaces, np.zeros((len(observations) + 1) * actions), observations)
     widths = (seen.shape[1], *form.layers, actions)
-    _check_size(parameter_count(widths))
+    check_size(parameter_count(widths))
     parameters = initial_parameters(widths, np.random.default_rng(seed_sequence(seed, "network")))
     return NetworkPolicy(world.spaces, parameters, form.layers, *standardising(seen))
 
@@ -73,7 +73,7 @@ def domain_of(world: World, seed: int = 0, meter: Meter | None = None) -> Domain
     return Domain(world.spaces.observation, seen, None if world.observed else world.bounds, world.problem, seed)
 
 
-def _check_size(count: int) -> None:
+def check_size(count: int) -> None:
     require(
         count <= MAX_PARAMETERS,
         f"this policy has {count:,} parameters, over the limit of {MAX_PARAMETERS:,}: choose a smaller form",

@@ -54,7 +54,12 @@ class Group:
 
     def begin(self, episode: int = 0) -> None:
         """Put every lane at the start of this episode."""
-        self.block.episodes[...], self.block.restarts[:] = episode - 1, 1
+        self.block.episodes[0] = episode - 1
+        self.restart(True)
+
+    def restart(self, lanes: Array | bool) -> None:
+        """Move the lanes in a mask on to their next episode."""
+        self.block.restarts[:] = lanes
         self._check(self._restart(self._pinned, 0))
         self.block.episodes[1:] = self.block.episodes[0]
         if self.world.look:

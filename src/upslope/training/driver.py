@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from upslope.core.errors import require
+from upslope.core.files import PathLike
+from upslope.core.threads import one_blas_thread
 from upslope.policy.base import Policy
 from upslope.problem.world import World
 from upslope.results.records import Evaluation, Progress, Training
@@ -15,9 +17,10 @@ from upslope.simulation.evaluation import Effort, evaluate_policies, load_kernel
 from upslope.simulation.group import Diverged
 from upslope.simulation.meter import Exhausted, Meter
 from upslope.training.progress import Tracker
+from upslope.training.selection import select
 from upslope.training.session import Learner, Session
 
-_HURRIED_SECONDS = 0.3
+_HURRIED_SECONDS, _CHECKPOINT_SECONDS = 0.3, 15.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +31,7 @@ class Options:
     threads: int | None = None
     deterministic: bool | None = None  # None: unless a stochastic policy is clearly better
     baseline: Any = None
+    checkpoint: PathLike | None = None
     progress: Callable[[Progress], None] | None = None
 
     def __post_init__(self) -> None:
@@ -40,19 +44,20 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
     load_kernels(world, options.baseline)
     session = Session(world, options.seed, options.threads, Meter(options.steps, options.seconds))
     usual = Effort.usual(world.compiled)
-    tracker = Tracker(least_steps=2 * usual.most)
-    stopped = _learn(session, learner, tracker, options, most_steps=8 * usual.utmost)
+    tracker = Tracker()
+    with one_blas_thread():
+        stopped = _learn(session, learner, tracker, options, usual)
     steps, seconds = session.meter.steps, session.meter.seconds
-    assert tracker.last is not None
-    policy = (tracker.best or tracker.last).policy
-    policy = policy.greedy() if options.deterministic else policy
+    policy = _kept(tracker, options)
 
     usual = Effort.usual(world.compiled and actor_for(world, policy).compiled)
-    most = max(2 * usual.least, min(usual.most, steps))
+    most = max(usual.least, min(usual.most, steps // 4))
     patience = math.inf if options.steps else usual.seconds
+    mattered = True
     if stopped is not Status.INTERRUPTED:
         try:
-            policy = _select(session, tracker, options, Effort(most // 8, most // 4, most // 2, patience / 4))
+            brief = Effort(most // 8, most // 4, most // 2, patience / 4, most // 2)
+            policy, mattered = select(session, tracker, options.deterministic, brief)
             evaluations = _measure(session, policy, options, Effort(most // 4, most, usual.utmost, patience))
         except KeyboardInterrupt:
             stopped = Status.INTERRUPTED
@@ -61,8 +66,11 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
 
     measured = evaluations[-1]
     sound = measured.status is Status.OK or not stopped.trustworthy
+    status = stopped if sound else measured.status
     return Training(
-        **measured.fields(status=stopped if sound else measured.status, steps=steps, seconds=seconds),
+        **measured.fields(
+            status=status if mattered or not status.trustworthy else Status.NO_EFFECT, steps=steps, seconds=seconds
+        ),
         policy=policy,
         history=tracker.history,
         method=method,
@@ -72,8 +80,16 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
     )
 
 
-def _learn(session: Session, learner: Learner, tracker: Tracker, options: Options, most_steps: int) -> Status:
+def _kept(tracker: Tracker, options: Options) -> Policy:
+    """The best policy so far, by the learner's own estimates."""
+    assert tracker.last is not None
+    policy = (tracker.best or tracker.last).policy
+    return policy.greedy() if options.deterministic else policy
+
+
+def _learn(session: Session, learner: Learner, tracker: Tracker, options: Options, usual: Effort) -> Status:
     meter, unbudgeted = session.meter, options.seconds is None and options.steps is None
+    checkpoint_due = _CHECKPOINT_SECONDS
     try:
         iterates = learner(session)
         while True:
@@ -81,9 +97,12 @@ def _learn(session: Session, learner: Learner, tracker: Tracker, options: Option
             tracker.add(iterate, meter.steps, meter.seconds)
             if options.progress and math.isfinite(iterate.reward):
                 options.progress(tracker.history[-1])
-            if unbudgeted and tracker.stalled:
+            if options.checkpoint and meter.seconds >= checkpoint_due:
+                checkpoint_due = meter.seconds + _CHECKPOINT_SECONDS
+                _kept(tracker, options).save(options.checkpoint)
+            if unbudgeted and tracker.stalled(2 * usual.most * session.patience):
                 break
-            if unbudgeted and meter.steps > most_steps:
+            if unbudgeted and meter.steps > 8 * usual.utmost * session.patience:
                 return Status.BUDGET
     except StopIteration as ending:
         return ending.value or Status.CONVERGED
@@ -97,24 +116,6 @@ def _learn(session: Session, learner: Learner, tracker: Tracker, options: Option
             return Status.DIVERGED
         return Status.INTERRUPTED
     return Status.CONVERGED
-
-
-def _select(session: Session, tracker: Tracker, options: Options, effort: Effort) -> Policy:
-    """Training's own estimates favour the lucky, so the best and the last policy meet again on common numbers."""
-    learned = list(dict.fromkeys(iterate.policy for iterate in (tracker.best, tracker.last) if iterate))
-    greedy = [] if options.deterministic is False else [p if p.deterministic else p.greedy() for p in learned]
-    candidates = greedy + ([] if options.deterministic else [p for p in learned if not (p.deterministic and greedy)])
-    if len(candidates) == 1:
-        return candidates[0]
-    scores = evaluate_policies(session.world, candidates, session.seed, "selection", session.threads, effort)
-
-    def merit(index: int) -> tuple[bool, float]:
-        score, margin = scores[index], 0.0
-        if greedy and index >= len(greedy) and score.gain_interval and score.gain is not None:
-            margin = score.gain - score.gain_interval[0]  # A stochastic policy must be clearly better.
-        return score.status is not Status.ENDLESS, score.reward - (margin if math.isfinite(margin) else 0.0)
-
-    return candidates[max(range(len(candidates)), key=merit)]
 
 
 def _measure(

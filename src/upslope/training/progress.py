@@ -10,11 +10,10 @@ _QUIET_ITERATIONS = 2
 
 
 class Tracker:
-    def __init__(self, least_steps: int) -> None:
+    def __init__(self) -> None:
         self.history: list[Progress] = []
         self.best: Iterate | None = None
         self.last: Iterate | None = None
-        self._least_steps = least_steps
         self._mark = -math.inf  # the best reward at the latest clear improvement
         self._marked_at = 0
 
@@ -28,12 +27,11 @@ class Tracker:
         if iterate.reward - 2 * iterate.error > self._mark + _TOLERANCE * abs(iterate.reward - self.history[0].reward):
             self._mark, self._marked_at = iterate.reward, len(self.history) - 1
 
-    @property
-    def stalled(self) -> bool:
+    def stalled(self, least_steps: float) -> bool:
         """No clear improvement in the later half of the run."""
         if len(self.history) <= self._marked_at + _QUIET_ITERATIONS:
             return False
-        return self.history[-1].steps >= max(self._least_steps, 2 * self.history[self._marked_at].steps)
+        return self.history[-1].steps >= max(least_steps, 2 * self.history[self._marked_at].steps)
 
 
 def _assured(iterate: Iterate) -> float:

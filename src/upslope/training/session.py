@@ -39,6 +39,8 @@ class Session:
     threads: int | None = None
     meter: Meter = field(default_factory=Meter)
     settings: dict[str, Any] = field(default_factory=dict)  # every choice made, for the result
+    given: list[Policy] = field(default_factory=list)  # the user's own, which the result must not fall below
+    patience: float = 1.0  # scales the least steps of a run with no budget; a learner with costly steps lowers it
 
     def bind(self, form: Any) -> Policy:
         return bind(self.world, form, self.seed, self.meter)

@@ -42,7 +42,8 @@ def _evaluated(
 ) -> tuple[Floats, float]:
     """The weights and gain that solve Φᵀ(r − gain · d + γΦ′(λw + (1 − λ) w_old) − Φw) = 0.
 
-    A ridge towards w_old, worth one sample, settles the weights that the samples leave open, and does not move the fixed point.
+    A ridge towards w_old, worth one sample, settles the weights that the samples leave open, and does not move the
+    fixed point.
     """
     from scipy import linalg, sparse
     from scipy.sparse.linalg import splu

@@ -8,7 +8,7 @@ from upslope.core.arrays import Floats
 from upslope.core.jit import inline
 from upslope.core.pinned import Doubles2, Indices2, Ints1, aligned_zeros
 
-_NEGLIGIBLE = 1e-5  # beside the values lately added to its column
+_NEGLIGIBLE = 3e-4  # beside the values lately added to its column
 
 
 class Traces(NamedTuple):

@@ -1,10 +1,13 @@
 """Network policies in vector code."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from upslope.core.arrays import Array, Floats
 from upslope.core.block import Block
+from upslope.core.jit import inline
 from upslope.core.pinned import Doubles1, Ints2, Singles1, Singles2, Singles3, aligned_zeros, unpin
 from upslope.core.routine import OK, routine
 from upslope.core.simd import PACK
@@ -14,7 +17,9 @@ from upslope.simulation.actors.seat import Actor, Scoring, Seat, kept_rows
 from upslope.simulation.actors.softmax import chooser, to_residuals
 
 
-class _Network(NamedTuple):
+class Evaluator(NamedTuple):
+    """A network with its working memory."""
+
     plan: Ints2
     weights: Singles1
     units: Singles3
@@ -23,20 +28,25 @@ class _Network(NamedTuple):
 
 
 class _Backward(NamedTuple):
-    network: _Network
+    network: Evaluator
     scoring: Scoring
     scratch: Singles2
 
 
-@routine
-def _forward(data: int, address: int, row: int) -> int:
-    net, block = unpin(_Network, data), unpin(Block, address)
-    slot = min(row, len(net.units) - 1)
+@inline
+def evaluate_row(net: Evaluator, source: Array, row: int, slot: int, lanes: int) -> None:
+    """Run the network on `source[row]`, into row `slot` of its units."""
     for number in range(len(net.centre)):
         centre, inverse_scale = net.centre[number], net.inverse_scale[number]
-        for lane in range(block.lanes):
-            net.units[slot, number, lane] = (block.observations[row, number, lane] - centre) * inverse_scale
+        for lane in range(lanes):
+            net.units[slot, number, lane] = (source[row, number, lane] - centre) * inverse_scale
     forward(net.plan, net.weights, net.units, slot)
+
+
+@routine
+def _forward(data: int, address: int, row: int) -> int:
+    net, block = unpin(Evaluator, data), unpin(Block, address)
+    evaluate_row(net, block.observations, row, min(row, len(net.units) - 1), block.lanes)
     return OK
 
 
@@ -48,15 +58,20 @@ def _score(data: int, address: int, rows: int) -> int:
     return OK
 
 
-def network_actor(policy: NetworkPolicy) -> Actor:
-    plan = plan_of(policy.widths)
+def new_evaluator(
+    widths: Sequence[int], parameters: Floats, centre: Floats, scale: Floats, rows: int, block: Block
+) -> Evaluator:
+    plan, weights = plan_of(widths), aligned_zeros(parameters.shape, np.float32)
+    weights[:] = parameters
+    return Evaluator(plan, weights, new_units(plan, rows, len(block.counters)), centre, 1.0 / scale)
 
+
+def network_actor(policy: NetworkPolicy) -> Actor:
     def seat(block: Block, learning: bool) -> Seat:
         rows = kept_rows(block, learning)
-        units = new_units(plan, rows, len(block.counters))
-        net = _Network(plan, policy.parameters.astype(np.float32), units, policy.centre, 1.0 / policy.scale)
+        net = new_evaluator(policy.widths, policy.parameters, policy.centre, policy.scale, rows, block)
         return Seat(
-            [_forward(net), chooser(block, units, plan[-1, FIRST_OUTPUT], policy.deterministic)],
+            [_forward(net), chooser(block, net.units, net.plan[-1, FIRST_OUTPUT], policy.deterministic)],
             net.weights,
             lambda scoring: _score(_Backward(net, scoring, aligned_zeros((rows, 2 * PACK), np.float32))),
         )

@@ -1,0 +1,135 @@
+"""One run of natural ascent with a critic, and the schedules that it follows.
+
+After t steps, an advantage averaged over the run is known to about spread / √t. The barrier's temperature is a multiple
+of that, so an action fades only as the evidence against it mounts, and the step size is its reciprocal, times the
+batch's share of the run. Nothing depends on the budget, so a run can stop at any time.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from upslope.auto.critic import Critic
+from upslope.auto.samples import Points, paths_of, points_of
+from upslope.core.arrays import Floats
+from upslope.core.streams import seed_sequence
+from upslope.gradient import critic as sums
+from upslope.gradient.natural import Climber
+from upslope.simulation.group import Diverged
+from upslope.simulation.lanes import Lanes
+
+_BLOCK, _SAMPLE = 32, 512
+_CRITIC_FIRST, _EARLY, _REFRESH = 6, 24, 8  # updates: before the policy moves; with fresh factors; between later ones
+_TEMPERATURE, _WINDOW, _AVERAGED = 0.2, 0.13, 0.08  # the last two are shares of the run
+_LEAST_UPDATES = 700  # a batch doubles only while it is a smaller share of the run than this allows
+_RESTARTS = 2.0  # of a lane, each time the run grows by a factor e
+
+
+class Ascent:
+    def __init__(
+        self, lanes: Lanes, actor: Climber, states: Floats, seed: int, fixed: dict[str, Any], age: float
+    ) -> None:
+        """`fixed` overrides choices, and `age` is the count of steps that the policy is taken to have had."""
+        self.lanes, self.actor, self.fixed, self.age = lanes, actor, fixed, age
+        self._generator = np.random.default_rng(seed_sequence(seed, "ascent"))
+        self.critic = Critic(states, self._generator)
+        self.average = actor.parameters.copy()  # over the latest part of the run, which takes out the steps' noise
+        self.divergence, self.mixing_time = 0.01, 1.0
+        self._updates, self._rows, self._lived = 0, _BLOCK, 0
+        self._spread, self._branch_spread, self._signal, self._heat = 0.0, 0.0, 1.0, 1.0
+        self._sample: Points | None = None
+
+    def choices(self) -> dict[str, Any]:
+        world, branching = self.lanes.world, self.mixing_time / (self.mixing_time + 10)
+        if branching < 0.3 or (world.episodic and world.objective == "average"):
+            branching = 0.0  # not worth two more steps; or a branch could end in a restart, which it does not play
+        noise = math.hypot((1 - branching) * self._spread, branching * self._branch_spread) * math.sqrt(
+            1000 / (self.age + 1e4)
+        )
+        return {
+            "beta": 1 - 1 / (300 * (1 + self.age / 1e5) ** 0.9),
+            "lam": 1 - 1 / min(max(0.6 * self.mixing_time, 2.0), 30.0),
+            "branching": branching,
+            "temperature": self._heat * _TEMPERATURE * noise,
+            "noise": noise,
+            "divergence": self.divergence,
+            "batch": self._rows * self.lanes.count,
+        } | self.fixed
+
+    def update(self) -> Floats:
+        """Simulate a batch and move both networks. Returns each pack's totals."""
+        now, lanes, critic = self.choices(), self.lanes, self.critic
+        rows = int(max(1, min(now["batch"], lanes.meter.steps_left) // lanes.count))
+        settings, steps = (
+            (now["beta"], now["lam"], now["temperature"], now["branching"], critic.level),
+            rows * lanes.count,
+        )
+        results = lanes.run(
+            sums.critic_sums, rows, critic.shape, self.actor.parameters, critic.network.parameters, settings
+        )
+        of_actor, of_critic, totals = (np.concatenate(part) for part in zip(*results, strict=True))
+        means = totals.sum(axis=0) / steps
+        if not (np.isfinite(means).all() and np.isfinite(of_actor.sum() + of_critic.sum())):
+            raise Diverged("the gradient overflowed: rewards or states are too large for float32")
+        self._updates += 1
+        charge = means[sums.CHARGE] or math.inf
+        if self._updates == 1:  # Until the level is known, the advantages mean nothing.
+            critic.level = means[sums.ERROR] / charge
+            return totals
+        self._measure(means)
+        self._resample(now)
+        self._restart_some(rows)
+        size = min(0.5, max(0.03, 80 * steps / (self.age + 1)))
+        critic.step(of_critic.sum(axis=0, dtype=np.float64) / steps, size, self._spread / 2)
+        critic.centre(means[sums.VALUE], (1 - now["beta"]) / charge if lanes.world.objective == "average" else 1.0)
+        if self._updates > _CRITIC_FIRST:
+            self._move_policy(of_actor, steps, now)
+            self.age += steps
+            self.average += min(1.0, steps / (_AVERAGED * self.age)) * (self.actor.parameters - self.average)
+        return totals
+
+    def _measure(self, means: Floats) -> None:
+        news = 1.0 if self._updates <= _CRITIC_FIRST else 0.1
+        self._spread += news * (math.sqrt(means[sums.POWER]) - self._spread)
+        self._branch_spread += news * (math.sqrt(means[sums.BRANCH_POWER]) - self._branch_spread)
+        if means[sums.CHANGE_POWER] > 0:  # For a first-order autoregression this is its relaxation time.
+            variance = max(means[sums.VALUE_POWER] - means[sums.VALUE] ** 2, 0.0)
+            self.mixing_time += news * (2 * variance / means[sums.CHANGE_POWER] - self.mixing_time)
+
+    def _resample(self, now: dict[str, Any]) -> None:
+        """Half the sample is from the latest batch, and the rest from earlier ones."""
+        stride = 2 * _BLOCK * self.lanes.count // _SAMPLE + 1
+        sample = points_of(self.lanes, slice(self._generator.integers(2), None, stride))
+        if self._sample is not None:
+            kept = self._generator.permutation(len(self._sample.masks))[: _SAMPLE // 2]
+            sample = Points(*(np.concatenate([new, old[kept]]) for new, old in zip(sample, self._sample, strict=True)))
+        self._sample = sample
+        self.actor.take_sample(sample.observations, sample.masks > 0)
+        self.critic.network.take_sample(sample.states, None)
+        if self._updates < _EARLY or self._updates % _REFRESH == 0:
+            self.actor.refresh(self._generator)
+            self.critic.refresh(paths_of(self.lanes, now["beta"]), now["beta"], now["lam"], self._generator)
+
+    def _restart_some(self, rows: int) -> None:
+        """This breaks the lanes' common phase, and frees any that a worse policy left trapped or with a backlog."""
+        self._lived += rows
+        chosen = self._generator.random(self.lanes.count) * self._lived < _RESTARTS * rows
+        for group in self.lanes.groups if chosen.any() else ():
+            own, chosen = chosen[: group.block.lanes], chosen[group.block.lanes :]
+            if own.any():
+                group.restart(own)
+
+    def _move_policy(self, by_pack: Floats, steps: int, now: dict[str, Any]) -> None:
+        half = len(by_pack) // 2
+        first, second = (part.sum(axis=0, dtype=np.float64) / steps for part in (by_pack[:half], by_pack[half:]))
+        # The halves' difference is pure noise, so it gives the gradient's standard error.
+        noise, power = self.actor.natural(first - second), self.actor.natural(first + second)
+        self._signal += 0.05 * (1 - noise / (power + 1e-300) - self._signal)
+        if self._signal < 0.3 and _LEAST_UPDATES * now["batch"] < self.age and self._rows < 32 * _BLOCK:
+            self._rows, self._signal = 2 * self._rows, 1.0
+        # A policy that strays too little stops seeing the states that would change its mind.
+        wanted = min(0.3, 0.05 * (1e6 / (self.age + 1)) ** 0.5)
+        self._heat = min(max(self._heat * (wanted / (self.actor.straying + 1e-6)) ** 0.02, 1.0), 300.0)
+        if now["noise"] > 0:
+            self.actor.step(min(0.5, steps / (_WINDOW * (self.age + 1))) / now["noise"], now["divergence"])
