@@ -8,7 +8,7 @@ import numpy as np
 
 from upslope.auto.networks import hidden_for, new_climber
 from upslope.auto.samples import Paths
-from upslope.core.arrays import Floats
+from upslope.core.arrays import Array, Floats
 from upslope.functions.network import activities_of, layers_of
 from upslope.gradient.critic import CriticShape
 
@@ -30,7 +30,7 @@ class Critic:
     def refresh(self, paths: Paths, beta: float, lam: float, generator: np.random.Generator) -> None:
         network = self.network
         network.refresh(generator)
-        inputs = ((paths.states - network.centre) / network.scale).astype(np.float32)
+        inputs: Array = ((paths.states - network.centre) / network.scale).astype(np.float32)
         units = activities_of(network.parameters.astype(np.float32), network.widths, inputs)[1]
         going = (beta * paths.going).astype(np.float32)[:, :, None]
         traces, changes = np.ones((2, *going.shape[:2], units.shape[2] + 1), np.float32)

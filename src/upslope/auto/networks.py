@@ -12,7 +12,7 @@ def hidden_for(inputs: int) -> tuple[int, ...]:
 
 
 def new_climber(points: Floats, hidden: tuple[int, ...], outputs: int, generator: np.random.Generator) -> Climber:
-    """Each first unit bends at one of the points, gently or sharply, and some watch a single input, as thresholds do."""
+    """Each first unit bends at one of the points, gently or sharply. Some watch a single input, as thresholds do."""
     widths, (centre, scale) = (points.shape[1], *hidden, outputs), standardising(points)
     parameters = initial_parameters(widths, generator)
     if hidden:

@@ -176,10 +176,12 @@ def _new_accumulator(group: Group, shape: CriticShape, count: int) -> Routine:
     of_twins = new_evaluator(shape.widths, np.zeros(count), *scales, 1, twins.record)._replace(weights=critic.weights)
     discount = 1.0 if world.discount is None else world.discount
     branches = _Branches(world.step.address, twins.address, of_twins, discount, aligned_zeros((2, width), np.float32))
-    sums = (aligned_zeros((width // PACK, len(net.weights)), np.float32) for net in (actor, critic))
+    of_actor, of_critic = (aligned_zeros((width // PACK, len(net.weights)), np.float32) for net in (actor, critic))
     advantages, totals = aligned_zeros((rows, width), np.float32), aligned_zeros((width // PACK, 9), np.float64)
     averaged, settings = world.objective == "average", aligned_zeros((5,), np.float64)
-    return _accumulate(_Criticising(actor, critic, branches, averaged, settings, advantages, *sums, totals), twins)
+    return _accumulate(
+        _Criticising(actor, critic, branches, averaged, settings, advantages, of_actor, of_critic, totals), twins
+    )
 
 
 def critic_sums(

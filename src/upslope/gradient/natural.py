@@ -20,7 +20,7 @@ _WIDEST_FULL = 300  # a wider layer keeps only the diagonal of G
 
 
 class Climber:
-    """A network's parameters, and the steps that move them. With masks it is a softmax policy; without, a regression."""
+    """A network's parameters, and the steps that move them: a softmax policy's given masks, else a regression's."""
 
     def __init__(self, widths: Sequence[int], parameters: Floats, centre: Floats, scale: Floats) -> None:
         self.widths, self.parameters, self.centre, self.scale = tuple(widths), parameters.copy(), centre, scale
@@ -34,14 +34,14 @@ class Climber:
         self.straying = 1.0  # a typical state's chance of other than its likeliest action
 
     def take_sample(self, points: Floats, masks: Array | None) -> None:
-        self._sample = ((points - self.centre) / self.scale).astype(np.float32), masks
+        self._sample: tuple[Array, Array | None] = ((points - self.centre) / self.scale).astype(np.float32), masks
 
     def refresh(self, generator: np.random.Generator) -> None:
         """Estimate the factors again, on the sample."""
         inputs, masks = self._sample
         *activities, outputs = activities_of(self.parameters, self.widths, inputs)
         chances = None if masks is None else softmax(np.where(masks, outputs, -np.inf))
-        slopes = np.ones(outputs.shape)
+        slopes: Array = np.ones(outputs.shape)
         if masks is not None and chances is not None and (open_ := masks.sum(axis=1) > 1).any():
             self.straying = float(np.median(1 - chances[open_].max(axis=1)))
         if chances is not None:  # Noise whose covariance is each point's Fisher matrix, diag(p) − ppᵀ.
@@ -104,14 +104,14 @@ class Climber:
         self.parameters += min(1.0, size * slope / curvature, (2 * divergence / curvature) ** 0.5) * self._direction
 
 
-def _slope_inverse(moment: Floats) -> Floats:
+def _slope_inverse(moment: Floats) -> Array:
     damping = _DAMPING * float(moment.diagonal().mean() if moment.ndim == 2 else moment.mean())
     if damping < 1e-100:  # Nothing depends on this layer yet.
         return np.zeros(len(moment))
     return np.linalg.inv(moment + damping * np.eye(len(moment))) if moment.ndim == 2 else 1.0 / (moment + damping)
 
 
-def _input_inverse(moment: Floats, is_first: bool) -> Floats:
+def _input_inverse(moment: Floats, is_first: bool) -> Array:
     """The first layer is damped input by input, so that it does not matter how the inputs were scaled."""
     variances = np.maximum(moment.diagonal() - moment[-1] ** 2, 0.0)[:-1]
     damping = _INPUT_DAMPING * (variances + 1e-2 if is_first else np.full(len(variances), variances.mean() + 1e-3))
