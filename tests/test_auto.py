@@ -5,8 +5,9 @@ from test_bounds import run_checked
 
 import upslope as up
 from upslope.gradient.critic import CriticShape, critic_sums
+from upslope.policy.network import NetworkPolicy
 from upslope.training import driver
-from upslope.training.session import Session
+from upslope.training.session import Iterate, Session
 
 
 def gap(problem, result, **options):
@@ -95,3 +96,26 @@ def test_its_kernels_stay_in_bounds():
         "for problem in (TwoLines(), Gamble()):\n"
         "    up.train(problem, steps=50_001, branching=0.5, policy=up.Network((3, 5)), lanes=48)\n"
     )
+
+
+def test_a_deterministic_policy_with_a_trap_too_rare_to_see_is_passed_over():
+    class Jamming(up.Problem):
+        """Kicking costs 1, and jams or frees the machine. It also jams by itself, once in 1e12 steps."""
+
+        actions = ("run", "kick")
+
+        def start(self, rng):
+            return False
+
+        def step(self, jammed, kick, rng):
+            return (not jammed if kick else jammed or rng.bernoulli(1e-12)), rng.random() - kick - 5 * jammed
+
+    world = up.prepare(Jamming())
+    # Runs almost always; when jammed it leans to running too, so made deterministic it stays jammed.
+    leaning = NetworkPolicy(world.spaces, [-6.9, 7.0, 0, 0], (), np.zeros(1), np.ones(1))
+
+    def learner(session):
+        yield Iterate(leaning, 0.0, 0.0)
+
+    result = driver.drive(world, "fixed", learner, driver.Options())
+    assert not result.policy.deterministic and result.reward > 0.4

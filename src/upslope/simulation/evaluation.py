@@ -135,13 +135,19 @@ def evaluate_policies(
     threads: int | None = None,
     effort: Effort | None = None,
     seconds: float | None = None,
+    origins: Floats | None = None,
 ) -> list[Evaluation]:
-    """Each policy's figures, with gains over the first. After `seconds` the last complete round is reported."""
+    """Each policy's figures, with gains over the first. After `seconds` the last complete round is reported.
+
+    `origins` gives each lane of a long-run average its first state.
+    """
     actors = [actor_for(world, policy) for policy in policies]
     compiled = world.compiled and all(actor.compiled for actor in actors)
     effort, meter = effort or Effort.usual(compiled), Meter(seconds=seconds)
-    count = 128 if effort.most >= 1 << 22 else 32
+    count = len(origins) if origins is not None else 128 if effort.most >= 1 << 22 else 32
     all_lanes = [Lanes(world, actor, count, seed, use, threads, meter, floor=_FLOOR) for actor in actors]
+    for lanes in all_lanes if origins is not None else ():
+        lanes.place(origins)
     runs: list[Any]
     if world.objective == "average":
         runs, size = [_AverageRun(lanes) for lanes in all_lanes], effort.most // count

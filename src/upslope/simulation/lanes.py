@@ -62,6 +62,12 @@ class Lanes:
         ]
         self._threads = min(threads, len(self.groups))
 
+    def place(self, states: Any) -> None:
+        """Put the lanes in these states, one in each row."""
+        for group in self.groups:
+            group.place(states[: group.block.lanes])
+            states = states[group.block.lanes :]
+
     def run(self, job: Callable[..., Sums], rows: int, *arguments: Any) -> list[Sums]:
         """`job(group, rows, *arguments)` for each group, charged as `rows` steps in each lane."""
         self.meter.charge(rows * self.count)

@@ -1,11 +1,22 @@
 """Picks the policy to return. Training's own estimates favour the lucky, so candidates meet again on common numbers."""
 
+import contextlib
+import dataclasses
 import math
 
+import numpy as np
+
+from upslope.core.arrays import Floats
+from upslope.core.errors import ProblemError, notice
+from upslope.core.streams import seed_sequence
 from upslope.policy.base import Policy
+from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import uniform_policy
 from upslope.results.records import Evaluation
+from upslope.simulation.actors.registry import actor_for
+from upslope.simulation.binding import observe
 from upslope.simulation.evaluation import Effort, evaluate_policies
+from upslope.simulation.lanes import Lanes
 from upslope.training.progress import Tracker
 from upslope.training.session import Session
 
@@ -35,4 +46,39 @@ def select(session: Session, tracker: Tracker, deterministic: bool | None, effor
         margin = score.gain - score.gain_interval[0] if score.gain is not None and score.gain_interval else 0.0
         return score.status.trustworthy, score.reward - (margin if math.isfinite(margin) else 0.0)
 
-    return candidates[max(range(len(candidates)), key=merit)], True
+    ranked = [candidates[index] for index in sorted(range(len(candidates)), key=merit, reverse=True)]
+    for policy in ranked:
+        if not _can_be_trapped(session, policy, effort):
+            return policy, True
+    notice("from some states this policy never recovers, so its long-run reward may be lower than measured")
+    return ranked[0], True
+
+
+def _can_be_trapped(session: Session, policy: Policy, effort: Effort) -> bool:
+    """Whether, from far-off states, a deterministic policy ends up worse than its own softmax.
+
+    A trap that is entered once in a billion steps decides the long-run average, and no run from the start shows it.
+    """
+    if not (isinstance(policy, NetworkPolicy) and policy.deterministic and session.world.objective == "average"):
+        return False
+    pair = [dataclasses.replace(policy, deterministic=False), policy]
+    soft, hard = evaluate_policies(
+        session.world, pair, session.seed, "recovery", session.threads, effort, origins=_far_states(session)
+    )
+    if not hard.reward < soft.reward or hard.gain_interval is None:
+        return False
+    widths = [score.interval[1] - score.interval[0] for score in (soft, hard)]
+    return hard.gain_interval[1] < 0 or widths[1] > 3 * widths[0]  # Lanes that disagree so much have parted for good.
+
+
+def _far_states(session: Session) -> Floats:
+    """Where random play leads, and where always preferring the same actions does, after short and long spells."""
+    world, generator = session.world, np.random.default_rng(seed_sequence(session.seed, "far"))
+    uniform, states = uniform_policy(world.spaces), []
+    stubborn = [uniform.with_parameters(generator.random(uniform.parameter_count)).greedy() for _ in range(7)]
+    for index, policy in enumerate([uniform, *stubborn]):
+        lanes = Lanes(world, actor_for(world, policy), 1, session.seed, f"far {index}", 1)
+        with contextlib.suppress(ProblemError):  # Such a policy may well stall in steps that take no time.
+            [visited] = lanes.each(observe, 1024 if world.compiled else 128, "states")
+            states.append(visited[np.geomspace(8, len(visited), 16).astype(int) - 1])
+    return np.concatenate(states)

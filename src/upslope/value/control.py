@@ -132,7 +132,11 @@ def _learn(
     def seat(block: Block, learning: bool) -> Seat:
         now = encoder.new_encoding(block.observations, block.lanes, block.irregular)
         before = (now.columns.copy(), now.values.copy(), np.full(block.lanes, -1), np.zeros(block.lanes, np.int64))
-        weights, traces, figures = np.zeros(count), new_traces(block.lanes, count), aligned_zeros((5,), np.float64)
+        weights, traces, figures = (
+            np.zeros(count),
+            new_traces(block.lanes, count, 0.02),
+            aligned_zeros((5,), np.float64),
+        )
         flags = (off_policy, world.objective == "average", replacing)
         return Seat(
             [

@@ -8,8 +8,6 @@ from upslope.core.arrays import Floats
 from upslope.core.jit import inline
 from upslope.core.pinned import Doubles2, Indices2, Ints1, aligned_zeros
 
-_NEGLIGIBLE = 3e-4  # beside the values lately added to its column
-
 
 class Traces(NamedTuple):
     """For each lane, the first `sizes[lane]` of its `columns` and `values` are its trace."""
@@ -19,12 +17,13 @@ class Traces(NamedTuple):
     values: Doubles2
     places: Indices2  # where each column stands in the trace, plus 1; or 0
     scales: Doubles2  # (1, column)
+    negligible: float  # beside the values lately added to an entry's column
 
 
-def new_traces(lanes: int, count: int) -> Traces:
+def new_traces(lanes: int, count: int, negligible: float = 3e-4) -> Traces:
     columns, places = (aligned_zeros((lanes, count), np.int32) for _ in range(2))
     values, scales = aligned_zeros((lanes, count), np.float64), aligned_zeros((1, count), np.float64)
-    return Traces(aligned_zeros((lanes,), np.int64), columns, values, places, scales)
+    return Traces(aligned_zeros((lanes,), np.int64), columns, values, places, scales, negligible)
 
 
 @inline
@@ -45,7 +44,7 @@ def apply_trace(traces: Traces, lane: int, weights: Floats, step: float, decay: 
     while place < size:
         column, value = np.uint32(traces.columns[lane, place]), traces.values[lane, place]
         weights[column] += step * value
-        if abs(value * decay) > _NEGLIGIBLE * traces.scales[0, column]:
+        if abs(value * decay) > traces.negligible * traces.scales[0, column]:
             traces.values[lane, place] = value * decay
             place += 1
         else:

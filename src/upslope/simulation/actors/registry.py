@@ -30,7 +30,7 @@ def actor_for(world: World, policy: Any) -> Actor:
         if isinstance(policy, NetworkPolicy):
             return network_actor(policy)
         if isinstance(policy, TablePolicy):
-            return table_actor(policy)
+            return table_actor(world, policy)
         if isinstance(policy, AveragedPolicy):
             return averaged_actor(policy)
         if isinstance(policy, LookupPolicy):
