@@ -134,7 +134,7 @@ def _learn(
         before = (now.columns.copy(), now.values.copy(), np.full(block.lanes, -1), np.zeros(block.lanes, np.int64))
         weights, traces, figures = (
             np.zeros(count),
-            new_traces(block.lanes, count, 0.02),
+            new_traces(block.lanes, count, 0.04),
             aligned_zeros((5,), np.float64),
         )
         flags = (off_policy, world.objective == "average", replacing)
