@@ -13,7 +13,6 @@ import numpy as np
 from upslope.auto.critic import Critic
 from upslope.auto.samples import Points, paths_of, points_of
 from upslope.core.arrays import Floats
-from upslope.core.streams import seed_sequence
 from upslope.gradient import critic as sums
 from upslope.gradient.natural import Climber
 from upslope.simulation.group import Diverged
@@ -28,11 +27,21 @@ _RESTARTS = 2.0  # of a lane, each time the run grows by a factor e
 
 class Ascent:
     def __init__(
-        self, lanes: Lanes, actor: Climber, states: Floats, seed: int, fixed: dict[str, Any], age: float
+        self,
+        lanes: Lanes,
+        actor: Climber,
+        states: Floats,
+        generator: np.random.Generator,
+        fixed: dict[str, Any],
+        age: float,
+        chance: float,
     ) -> None:
-        """`fixed` overrides choices, and `age` is the count of steps that the policy is taken to have had."""
+        """`fixed` overrides choices, and `age` is the count of steps that the policy is taken to have had.
+
+        `chance` is the share of a step's move that is random, which is all that branching can cancel.
+        """
         self.lanes, self.actor, self.fixed, self.age = lanes, actor, fixed, age
-        self._generator = np.random.default_rng(seed_sequence(seed, "ascent"))
+        self._generator, self._chance = generator, chance
         self.critic = Critic(states, self._generator)
         self.average = actor.parameters.copy()  # over the latest part of the run, which takes out the steps' noise
         self.divergence, self.mixing_time = 0.01, 1.0
@@ -41,7 +50,7 @@ class Ascent:
         self._sample: Points | None = None
 
     def choices(self) -> dict[str, Any]:
-        world, branching = self.lanes.world, self.mixing_time / (self.mixing_time + 10)
+        world, branching = self.lanes.world, self._chance * self.mixing_time / (self.mixing_time + 10)
         if branching < 0.3 or (world.episodic and world.objective == "average"):
             branching = 0.0  # not worth two more steps; or a branch could end in a restart, which it does not play
         noise = math.hypot((1 - branching) * self._spread, branching * self._branch_spread) * math.sqrt(

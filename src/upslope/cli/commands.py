@@ -48,6 +48,9 @@ def train(
     ] = None,
     step_size: Annotated[float | None, Option(metavar="X", help="Step size, for methods that have one.")] = None,
     lanes: Annotated[int | None, Option(metavar="N", min=1, help="Copies of the problem to simulate together.")] = None,
+    amend: Annotated[
+        bool | None, Option("--amend/--no-amend", help="Correct the network in states that recur, for auto.")
+    ] = None,
     exact_gradients: Annotated[
         bool, Option("--exact-gradients", help="Follow gradients from the exact model, with conjpomdp.")
     ] = False,
@@ -75,6 +78,7 @@ def train(
         "beta": beta,
         "step_size": step_size,
         "lanes": lanes,
+        "amend": amend,
         "exact": exact_gradients or None,
     }
     settings |= {"start": start, "basis": basis, "lam": lam, "epsilon": epsilon, "samples": samples}

@@ -57,3 +57,14 @@ def seed_sequence(seed: int, *uses: str | int) -> np.random.SeedSequence:
 
 def lane_keys(count: int, seed: int, *uses: str | int) -> Array:
     return seed_sequence(seed, *uses).generate_state(count, np.uint64)
+
+
+def stratified_counters(count: int, generator: np.random.Generator) -> Array:
+    """Counters that put a step's first uniform number in each of `count` equal parts in turn. It is a power of two."""
+    shift = Word(count.bit_length() - 1)
+    words = (
+        np.arange(count, dtype=Word) << (Word(64) - shift) | generator.integers(2**64, size=count, dtype=Word) >> shift
+    )
+    for bits, factor in ((31, 0x94D049BB133111EB), (27, 0xBF58476D1CE4E5B9), (30, 1)):  # `mix`, backwards
+        words = (words ^ words >> Word(bits) ^ words >> Word(2 * bits)) * Word(pow(factor, -1, 2**64))
+    return words - GOLDEN - STEP

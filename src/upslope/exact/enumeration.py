@@ -10,7 +10,7 @@ from upslope.core.arrays import Array
 from upslope.core.blame import describe
 from upslope.core.draws import ContinuousDraw
 from upslope.core.errors import ProblemError, TooLargeError, require
-from upslope.core.index import build_slots
+from upslope.core.index import new_listing
 from upslope.core.pinned import Pinned
 from upslope.core.rng import CONTINUOUS
 from upslope.core.routine import OK, STOPPED, Routine, address_of
@@ -18,7 +18,7 @@ from upslope.core.runs import offsets
 from upslope.core.streams import TAPE
 from upslope.core.tape import attach_tapes
 from upslope.exact import walking
-from upslope.exact.walking import EXPANDED, OBSERVATIONS, OUTCOMES, PAIRS, PATHS, SIGHTS, STATES, Batch, Listing, Walk
+from upslope.exact.walking import EXPANDED, OBSERVATIONS, OUTCOMES, PAIRS, PATHS, SIGHTS, STATES, Batch, Walk
 from upslope.model.table import Model, Sights
 from upslope.problem.world import World
 
@@ -55,13 +55,6 @@ def continuous_refusal(name: str, cause: ContinuousDraw) -> TooLargeError:
     )
 
 
-def _listing(width: int, capacity: int, rows: Array | None = None) -> Listing:
-    known = np.zeros((0, width)) if rows is None else rows
-    grown = np.zeros((capacity, width))
-    grown[: len(known)] = known
-    return Listing(grown, build_slots(known, capacity), np.zeros(capacity, np.int64))
-
-
 def _batch(size: int, figures: int) -> Batch:
     def whole() -> Array:
         return np.empty(size, np.int32)
@@ -84,9 +77,9 @@ class _Enumeration:
             observed=world.observed,
             tape=self.tapes.ctypes.data,
             counters=np.array([-1, 0, 0, 0, 0, 0, 0]),
-            states=_listing(len(world.state.kinds), min(limit, 1024)),
+            states=new_listing(len(world.state.kinds), min(limit, 1024)),
             terminal=np.zeros(min(limit, 1024), np.uint8),
-            observations=_listing(len(world.spaces.observation.kinds), min(limit, 1024)),
+            observations=new_listing(len(world.spaces.observation.kinds), min(limit, 1024)),
             batch=_batch(1 << 16, 1 + len(world.measures)),
         )
         self.pieces: dict[str, list[Array]] = {name: [] for name in Batch._fields}
@@ -147,7 +140,7 @@ class _Enumeration:
                 most = min(self.limit, max(NUMBERS_A_STATE * self.limit // rows.shape[1], 1024))
                 if len(rows) >= most:
                     raise self._refusal(f"{most:,} {name}")
-                larger: Any = {name: _listing(rows.shape[1], min(most, 4 * len(rows)), rows)}
+                larger: Any = {name: new_listing(rows.shape[1], min(most, 4 * len(rows)), rows)}
                 grown = walk._replace(**larger)
                 self.walk = grown._replace(
                     terminal=np.pad(walk.terminal, (0, len(grown.states.rows) - len(walk.terminal)))

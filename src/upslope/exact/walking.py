@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from upslope.core.arrays import Array
 from upslope.core.block import Block
-from upslope.core.index import EMPTY, find_slot
+from upslope.core.index import Listing, place_in
 from upslope.core.jit import inline
 from upslope.core.pinned import Bytes1, Doubles1, Doubles2, Indices1, Ints1, unpin
 from upslope.core.routine import DONE, OK, STOPPED, call, routine
@@ -14,14 +13,6 @@ from upslope.core.tape import first_path, next_path, path_probability
 # Counters. The last three count within the current batch.
 EXPANDED, PATHS, STATES, OBSERVATIONS, PAIRS, OUTCOMES, SIGHTS = range(7)
 FULL = DONE  # an array is full; the state in hand is done again once there is room
-
-
-class Listing(NamedTuple):
-    """Distinct rows, in the order that they were met."""
-
-    rows: Doubles2
-    slots: Indices1
-    latest: Ints1  # where each row last stood in the batch, which merges repeats
 
 
 class Batch(NamedTuple):
@@ -51,18 +42,6 @@ class Walk(NamedTuple):
 
 
 @inline
-def _number(rows: Array, slots: Array, counters: Array, counter: int, source: Array, row: int) -> int:
-    """The place of `source[row, :, 0]` in a listing, which gains it if need be; -1 if it is full."""
-    slot = find_slot(slots, rows, source, row, 0)
-    if slots[slot] == EMPTY and counters[counter] < len(rows):
-        slots[slot] = counters[counter]
-        counters[counter] += 1
-        for column in range(rows.shape[1]):
-            rows[slots[slot], column] = source[row, column, 0]
-    return slots[slot]
-
-
-@inline
 def _list_outcomes(data: int, address: int, starting: bool, most_paths: int) -> int:
     """Add a pair for the state and action in the block, or for the start."""
     walk, block = unpin(Walk, data), unpin(Block, address)
@@ -84,7 +63,7 @@ def _list_outcomes(data: int, address: int, starting: bool, most_paths: int) -> 
         chance, duration, more = path_probability(walk.tape), block.durations[0, 0], next_path(walk.tape)
         if chance < 1e-300:
             continue
-        target = _number(walk.states.rows, walk.states.slots, counters, STATES, block.states, 1)
+        target = place_in(walk.states.rows, walk.states.slots, counters, STATES, block.states, 1, 0)
         if target < 0 or end == len(batch.successors):
             return FULL
         walk.terminal[target] = block.restarts[0] if starting else block.continues[0, 0] == 0.0
@@ -127,7 +106,7 @@ def _list_sights(data: int, address: int, most_paths: int) -> int:
         if counters[PATHS] > most_paths:
             return STOPPED
         chance, more = path_probability(walk.tape), next_path(walk.tape)
-        shown = _number(listing.rows, listing.slots, counters, OBSERVATIONS, block.observations, 0)
+        shown = place_in(listing.rows, listing.slots, counters, OBSERVATIONS, block.observations, 0, 0)
         if shown < 0 or end == len(batch.shown):
             return FULL
         at = listing.latest[shown]

@@ -1,12 +1,13 @@
 """A world: a problem made ready to simulate, with its objective settled."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from upslope.core.arrays import Floats
+from upslope.core.arrays import Array, Floats
 from upslope.core.block import Block, new_block
 from upslope.core.errors import require
 from upslope.core.layout import Layout, ShapeError
@@ -16,6 +17,8 @@ from upslope.core.streams import lane_keys
 from upslope.problem.loops import Menu
 from upslope.problem.objective import Judged
 from upslope.problem.spaces import Spaces
+
+_LANES = 2048
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -57,6 +60,25 @@ class World(Judged):
     def new_block(self, rows: int, lanes: int) -> Block:
         observations = len(self.spaces.observation.kinds) if self.observed else None
         return new_block(rows, lanes, len(self.state.kinds), observations, len(self.spaces.actions), len(self.measures))
+
+    def blocks_of(self, states: Floats) -> Iterator[tuple[slice, Block]]:
+        """The states a few at a time, in the first row of a block."""
+        block, most = None, max(16, min(_LANES, (1 << 24) // len(self.spaces.actions)))
+        for first in range(0, len(states), most):
+            some = states[first : first + most]
+            block = block if block and block.lanes == len(some) else self.new_block(1, len(some))
+            block.states[0, :, : block.lanes] = some.T
+            yield slice(first, first + most), block
+
+    def looked_at(self, states: Floats) -> tuple[Floats, Array]:
+        """An observation and the mask of each state, which must not be terminal."""
+        seen = np.zeros((len(states), len(self.spaces.observation.kinds)))
+        masks = np.zeros((len(states), len(self.spaces.actions)), bool)
+        for rows, block in self.blocks_of(states):
+            if self.look:
+                self.look(Pinned(block), 0)
+            seen[rows], masks[rows] = block.observations[0, :, : block.lanes].T, block.masks[0, :, : block.lanes].T
+        return seen, masks
 
     def sample_block(self) -> Block:
         """A block whose first row holds the sample states, not yet looked at."""

@@ -34,6 +34,7 @@ def bind(world: World, form: Any, seed: int = 0, meter: Meter | None = None) -> 
     """A form, or its name, as an untrained policy. A policy is checked, and made stochastic so that it can learn."""
     if isinstance(form, Policy):
         form.spaces.check_fits(world.spaces)
+        form = form.bare() if isinstance(form, NetworkPolicy) else form
         return dataclasses.replace(form, spaces=world.spaces, deterministic=False)
     if isinstance(form, str):
         if form == "uniform":

@@ -21,6 +21,10 @@ class Meter:
         return clock.now() - self._began
 
     @property
+    def limited(self) -> bool:
+        return min(self.step_limit, self.time_limit) < math.inf
+
+    @property
     def steps_left(self) -> float:
         return self.step_limit - self.steps
 

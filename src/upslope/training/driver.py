@@ -43,6 +43,7 @@ class Options:
 def drive(world: World, method: str, learner: Learner, options: Options) -> Training:
     load_kernels(world, options.baseline)
     session = Session(world, options.seed, options.threads, Meter(options.steps, options.seconds))
+    session.deterministic = options.deterministic
     usual = Effort.usual(world.compiled)
     tracker = Tracker()
     with one_blas_thread():

@@ -22,9 +22,9 @@ class Tracker:
         if not math.isfinite(iterate.reward):
             return
         self.history.append(Progress(steps, seconds, iterate.reward, iterate.error))
-        if self.best is None or _assured(iterate) >= _assured(self.best):
+        if self.best is None or iterate.assured >= self.best.assured:
             self.best = iterate
-        if iterate.reward - 2 * iterate.error > self._mark + _TOLERANCE * abs(iterate.reward - self.history[0].reward):
+        if iterate.assured > self._mark + _TOLERANCE * abs(iterate.reward - self.history[0].reward):
             self._mark, self._marked_at = iterate.reward, len(self.history) - 1
 
     def stalled(self, least_steps: float) -> bool:
@@ -32,7 +32,3 @@ class Tracker:
         if len(self.history) <= self._marked_at + _QUIET_ITERATIONS:
             return False
         return self.history[-1].steps >= max(least_steps, 2 * self.history[self._marked_at].steps)
-
-
-def _assured(iterate: Iterate) -> float:
-    return iterate.reward - 2 * iterate.error

@@ -12,13 +12,14 @@ from upslope.core.streams import seed_sequence
 from upslope.policy.base import Policy
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import uniform_policy
-from upslope.results.records import Evaluation
 from upslope.simulation.actors.registry import actor_for
 from upslope.simulation.binding import observe
 from upslope.simulation.evaluation import Effort, evaluate_policies
 from upslope.simulation.lanes import Lanes
 from upslope.training.progress import Tracker
 from upslope.training.session import Session
+
+_MATERIAL = 5e-3  # of the reward
 
 
 def select(session: Session, tracker: Tracker, deterministic: bool | None, effort: Effort) -> tuple[Policy, bool]:
@@ -27,19 +28,16 @@ def select(session: Session, tracker: Tracker, deterministic: bool | None, effor
     Also says whether choices made any difference to the objective.
     """
 
-    def scores_of(policies: list[Policy]) -> list[Evaluation]:
-        return evaluate_policies(session.world, policies, session.seed, "selection", session.threads, effort)
-
     learned = list(dict.fromkeys(iterate.policy for iterate in (tracker.last, tracker.best) if iterate))
     greedy = [] if deterministic is False else [p if p.deterministic else p.greedy() for p in learned]
-    given = [p for p in session.given if deterministic in (None, p.deterministic)]
+    given = [p for p in session.finalists.values() if deterministic in (None, p.deterministic)]
     candidates = list(dict.fromkeys(greedy + ([] if deterministic else learned) + given))
-    scores = scores_of(candidates) if len(candidates) > 1 else []
+    candidates = [session.sure] if session.sure else candidates
+    scores = []
+    if len(candidates) > 1:
+        scores = evaluate_policies(session.world, candidates, session.seed, "selection", session.threads, effort)
     if all(score.gain_interval == (0, 0) for score in scores[1:]):
-        return candidates[0], scores_of([candidates[0], uniform_policy(session.world.spaces)])[1].gain_interval != (
-            0,
-            0,
-        )
+        return candidates[0], _matters(session, candidates[0], effort)
 
     def merit(index: int) -> tuple[bool, float]:
         score = scores[index]
@@ -52,6 +50,16 @@ def select(session: Session, tracker: Tracker, deterministic: bool | None, effor
             return policy, True
     notice("from some states this policy never recovers, so its long-run reward may be lower than measured")
     return ranked[0], True
+
+
+def _matters(session: Session, policy: Policy, effort: Effort) -> bool:
+    """Whether the policy earns anything other than random play does. A short run usually tells."""
+    pair, glance = [policy, uniform_policy(session.world.spaces)], Effort(1 << 12, 1 << 12, 1 << 12, patience=1 << 14)
+    return any(
+        evaluate_policies(session.world, pair, session.seed, "selection", session.threads, spent)[1].gain_interval
+        != (0, 0)
+        for spent in (glance, effort)
+    )
 
 
 def _can_be_trapped(session: Session, policy: Policy, effort: Effort) -> bool:
@@ -68,7 +76,8 @@ def _can_be_trapped(session: Session, policy: Policy, effort: Effort) -> bool:
     if not hard.reward < soft.reward or hard.gain_interval is None:
         return False
     widths = [score.interval[1] - score.interval[0] for score in (soft, hard)]
-    return hard.gain_interval[1] < 0 or widths[1] > 3 * widths[0]  # Lanes that disagree so much have parted for good.
+    parted = widths[1] > 3 * widths[0]  # Lanes that disagree so much have parted for good.
+    return hard.gain_interval[1] < -_MATERIAL * abs(soft.reward) or parted
 
 
 def _far_states(session: Session) -> Floats:

@@ -31,6 +31,15 @@ class Iterate(NamedTuple):
     reward: float
     error: float
 
+    @property
+    def assured(self) -> float:
+        return self.reward - 2 * self.error
+
+
+class Raced(NamedTuple):
+    iterate: Iterate
+    beats_first: bool = False
+
 
 @dataclass
 class Session:
@@ -39,7 +48,9 @@ class Session:
     threads: int | None = None
     meter: Meter = field(default_factory=Meter)
     settings: dict[str, Any] = field(default_factory=dict)  # every choice made, for the result
-    given: list[Policy] = field(default_factory=list)  # the user's own, which the result must not fall below
+    finalists: dict[str, Policy] = field(default_factory=dict)  # policies that the result must not fall clearly below
+    sure: Policy | None = None  # the best on a model of the whole problem, so it needs no selecting
+    deterministic: bool | None = None  # what the user asked for
     patience: float = 1.0  # scales the least steps of a run with no budget; a learner with costly steps lowers it
 
     def bind(self, form: Any) -> Policy:
@@ -64,17 +75,28 @@ class Session:
 
     def scored(self, policy: Policy, steps: int) -> Iterate:
         """A rough score for a policy that the learner does not itself follow, out of the budget."""
-        steps = int(max(min(steps, self.meter.steps_left / 2), min(1 << 12, self.meter.steps_left / 2), 1024))
-        if steps > self.meter.steps_left:
-            return Iterate(policy, math.nan, math.nan)
-        effort = Effort(steps, steps, steps, patience=max(steps, int(min(1 << 16, self.meter.steps_left))))
-        [score] = evaluate_policies(
-            self.world, [policy], self.seed, "scoring", self.threads, effort, self.meter.seconds_left
+        return self.raced([policy], steps)[0].iterate
+
+    def raced(self, policies: list[Policy], steps: int) -> list[Raced]:
+        """Rough scores on common random numbers, and which policies are clearly better than the first."""
+        left = self.meter.steps_left / len(policies)
+        steps = int(max(min(steps, left / 2), min(1 << 12, left / 2), 1024))
+        if steps > left:
+            return [Raced(Iterate(policy, math.nan, math.nan)) for policy in policies]
+        effort = Effort(steps, steps, steps, patience=max(steps, int(min(1 << 16, left))))
+        scores = evaluate_policies(
+            self.world, policies, self.seed, "scoring", self.threads, effort, self.meter.seconds_left
         )
-        self.meter.steps += int(min(score.steps or 0, self.meter.steps_left))
-        if score.status in (Status.ENDLESS, Status.UNMEASURED):
-            return Iterate(policy, math.nan, math.nan)
-        return Iterate(policy, score.reward, (score.interval[1] - score.interval[0]) / 4)
+        self.meter.steps += int(min(sum(score.steps or 0 for score in scores), self.meter.steps_left))
+        found: list[Raced] = []
+        for policy, score in zip(policies, scores, strict=True):
+            if score.status in (Status.ENDLESS, Status.UNMEASURED):
+                found.append(Raced(Iterate(policy, math.nan, math.nan)))
+                continue
+            iterate = Iterate(policy, score.reward, (score.interval[1] - score.interval[0]) / 4)
+            better = bool(found) and (math.isnan(found[0].iterate.reward) or (score.gain_interval or (0, 0))[0] > 0)
+            found.append(Raced(iterate, better))
+        return found
 
     def lanes(self, policy: Policy, count: int, use: str = "training", **options: Any) -> Lanes:
         actor = actor_for(self.world, policy)

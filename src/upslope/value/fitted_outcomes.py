@@ -1,12 +1,10 @@
 """Where one step leads from each sample point: every outcome if the draws are finite and few, else a sample."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from upslope.core.arrays import Array, Floats
-from upslope.core.block import Block
 from upslope.core.draws import ContinuousDraw
 from upslope.core.errors import ProblemError, TooLargeError
 from upslope.core.jit import kernel
@@ -17,7 +15,6 @@ from upslope.core.tape import attach_tapes, first_path, next_path, path_probabil
 from upslope.problem.checked import Checked
 from upslope.problem.world import World
 
-_LANES = 2048
 _MOST_PATHS = 512  # beyond this, sampling is the cheaper way
 _FEWEST_DRAWS, _MOST_DRAWS, _SAMPLED_STEPS = 32, 256, 1 << 21
 
@@ -73,26 +70,13 @@ def outcomes_of(world: World, points: Floats, draws: int | None, seed: int, most
     return _listed(world, points, masks, draws, seed, draws)
 
 
-def _blocks(world: World, states: Floats) -> Iterator[tuple[slice, Block]]:
-    """The states a few at a time, in the first row of a block."""
-    block = None
-    for first in range(0, len(states), _LANES):
-        some = states[first : first + _LANES]
-        block = block if block and block.lanes == len(some) else world.new_block(1, len(some))
-        block.states[0, :, : block.lanes] = some.T
-        yield slice(first, first + _LANES), block
-
-
 def _masks(world: World, points: Floats) -> Array:
     live = np.arange(len(points))
     if world.episodic:
         checked, build = Checked(world.problem), world.state.build
         live = live[[not checked.is_terminal(build(point)) for point in points]]
     masks = np.zeros((len(points), len(world.spaces.actions)), bool)
-    for rows, block in _blocks(world, points[live]):
-        if world.look:
-            world.look(Pinned(block), 0)
-        masks[live[rows]] = block.masks[0, :, : block.lanes].T
+    masks[live] = world.looked_at(points[live])[1]
     return masks
 
 
@@ -100,7 +84,7 @@ def _listed(world: World, points: Floats, masks: Array, draws: int | None, seed:
     owners, actions = np.nonzero(masks)
     keys = lane_keys(len(points), seed, "outcomes")  # A point's actions share their draws, which sharpens the choice.
     pieces, tapes, taped = [], np.zeros((0, 0)), None
-    for rows, block in _blocks(world, points[owners]):
+    for rows, block in world.blocks_of(points[owners]):
         lanes, pinned = slice(block.lanes), Pinned(block)
         paths: list[tuple[Array, ...]] = []
         block.actions[0, lanes], block.counters[lanes] = actions[rows], keys[owners[rows]]

@@ -7,12 +7,13 @@ import numpy as np
 
 from upslope.core.arrays import Array, Floats
 from upslope.core.block import Block
+from upslope.core.index import EMPTY, build_slots, find_slot
 from upslope.core.jit import inline
-from upslope.core.pinned import Doubles1, Ints2, Singles1, Singles2, Singles3, aligned_zeros, unpin
+from upslope.core.pinned import Doubles1, Doubles2, Indices1, Ints2, Singles1, Singles2, Singles3, aligned_zeros, unpin
 from upslope.core.routine import OK, routine
 from upslope.core.simd import PACK
 from upslope.functions.dense import FIRST_OUTPUT, OUTPUTS, backward, forward, new_units, plan_of
-from upslope.policy.network import NetworkPolicy
+from upslope.policy.network import AMENDMENT, NetworkPolicy
 from upslope.simulation.actors.seat import Actor, Scoring, Seat, kept_rows
 from upslope.simulation.actors.softmax import chooser, to_residuals
 
@@ -33,6 +34,14 @@ class _Backward(NamedTuple):
     scratch: Singles2
 
 
+class _Amendments(NamedTuple):
+    slots: Indices1
+    observations: Doubles2
+    choices: Indices1
+    scores: Singles3
+    first: int  # the unit of action 0
+
+
 @inline
 def evaluate_row(net: Evaluator, source: Array, row: int, slot: int, lanes: int) -> None:
     """Run the network on `source[row]`, into row `slot` of its units."""
@@ -47,6 +56,16 @@ def evaluate_row(net: Evaluator, source: Array, row: int, slot: int, lanes: int)
 def _forward(data: int, address: int, row: int) -> int:
     net, block = unpin(Evaluator, data), unpin(Block, address)
     evaluate_row(net, block.observations, row, min(row, len(net.units) - 1), block.lanes)
+    return OK
+
+
+@routine
+def _amend(data: int, address: int, row: int) -> int:
+    work, block = unpin(_Amendments, data), unpin(Block, address)
+    for lane in range(block.lanes):
+        found = work.slots[find_slot(work.slots, work.observations, block.observations, row, lane)]
+        if found != EMPTY:
+            work.scores[min(row, len(work.scores) - 1), work.first + work.choices[found], lane] += AMENDMENT
     return OK
 
 
@@ -67,11 +86,15 @@ def new_evaluator(
 
 
 def network_actor(policy: NetworkPolicy) -> Actor:
+    listed = (build_slots(policy.observations), policy.observations, policy.choices) if len(policy.choices) else None
+
     def seat(block: Block, learning: bool) -> Seat:
         rows = kept_rows(block, learning)
         net = new_evaluator(policy.widths, policy.parameters, policy.centre, policy.scale, rows, block)
+        first = net.plan[-1, FIRST_OUTPUT]
+        amending = [_amend(_Amendments(*listed, net.units, first))] if listed else []
         return Seat(
-            [_forward(net), chooser(block, net.units, net.plan[-1, FIRST_OUTPUT], policy.deterministic)],
+            [_forward(net), *amending, chooser(block, net.units, first, policy.deterministic)],
             net.weights,
             lambda scoring: _score(_Backward(net, scoring, aligned_zeros((rows, 2 * PACK), np.float32))),
         )

@@ -1,0 +1,187 @@
+"""A model estimated from the simulator alone, over the states that matter: an envelope (Dean et al., 1995).
+
+Every allowed action of an open state is stepped on the same random numbers, stratified in the step's first draw. A step
+to a state that is not open counts as staying put at a heavy cost, so plans keep clear of the envelope's edge.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from upslope.auto.sampling import DISTINCT, OUTSIDE, Sampling, sample
+from upslope.core.arrays import Array, Floats
+from upslope.core.index import new_listing, places_in
+from upslope.core.pinned import Pinned
+from upslope.core.runs import offsets, owners
+from upslope.core.simd import PACK
+from upslope.core.streams import stratified_counters
+from upslope.model.table import Model
+from upslope.problem.world import World
+from upslope.simulation.meter import Meter
+
+_FAINT = 1e-8  # the least reach that opens a state
+_LAYERS = 256  # that one widening may add
+_EDGE_COST = 100.0  # in spans of the reward
+
+
+class Survey:
+    """`unit` scales all sizes: it is the count of steps between looks at the budget."""
+
+    def __init__(self, world: World, meter: Meter, generator: np.random.Generator, unit: int) -> None:
+        from scipy import sparse
+
+        self.world, self._meter, self._generator, self._unit = world, meter, generator, unit
+        self.room = room = min(unit, (32 * unit) // len(world.state.kinds))
+        self._block = Pinned(world.new_block(1, PACK))
+        self._work = work = Sampling(
+            step=world.step.address,
+            discount=world.discount if world.timed and world.discount is not None else 1.0,
+            states=new_listing(len(world.state.kinds), room),
+            listed=np.array([OUTSIDE + 1]),
+            terminal=np.zeros(room, np.uint8),
+            counters=np.zeros(2 * unit, np.uint64),
+            jobs=np.zeros((2 * unit // PACK, 4), np.int32),
+            rewards=np.zeros(2 * unit // PACK),
+            successors=np.zeros(2 * unit, np.int32),
+            tallies=np.zeros((2 * unit, 2)),
+        )
+        self._sample, self.states = sample(work), work.states.rows
+        self.observations = np.zeros((room, len(world.spaces.observation.kinds))) if world.observed else self.states
+        self.draws = np.zeros(room, np.int64)  # for each action of a state; 0 until it is open
+        # A visited state's share of the visits, times the root of the chance of the likeliest path from it.
+        self._reach = np.zeros(room)
+        self._pair_states, self._pair_actions, self._rewards = np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0)
+        self._tallies = sparse.csr_array((0, room), dtype=complex)  # count + i · time, so that both share one pattern
+        self._fresh: list[tuple[Array, Array, Array]] = []
+
+    @property
+    def pair_count(self) -> int:
+        return len(self._pair_states)
+
+    @property
+    def closed(self) -> bool:
+        """Whether every state that has been met is open or terminal, so that the envelope has no edge."""
+        count = self._work.listed[0]
+        return count < self.room and bool((self.draws | self._work.terminal)[OUTSIDE + 1 : count].all())
+
+    def numbers_of(self, states: Floats) -> Array:
+        return np.maximum(places_in(self._work.states, self._work.listed, states), OUTSIDE)
+
+    def widen(self, shares: Floats, most_pairs: int) -> bool:
+        """Open states outwards from those with a share of the visits. True if none within reach is left closed."""
+        np.maximum(self._reach, shares, out=self._reach)
+        self._shuffle(PACK)
+        for _ in range(_LAYERS):
+            known = slice(OUTSIDE + 1, self._work.listed[0])
+            layer = np.flatnonzero((self.draws[known] == 0) & (self._work.terminal[known] == 0)) + known.start
+            if self.pair_count > self._unit // 4 or known.stop > self._unit // 16:  # A small world is opened whole.
+                layer = layer[self._reach[layer] > _FAINT]
+            if not len(layer):
+                break
+            room = (most_pairs - self.pair_count) // len(self.world.spaces.actions)
+            if room <= 0 or self._tallies.nnz + sum(len(piece[0]) for piece in self._fresh) > 16 * self._unit:
+                break
+            self._open(layer[np.argsort(-self._reach[layer], kind="stable")[:room]])
+        return not (self._reach[(self.draws == 0) & (self._work.terminal == 0)] > _FAINT).any()
+
+    def _open(self, layer: Array) -> None:
+        self.observations[layer], masks = self.world.looked_at(self.states[layer])
+        rows, actions = np.nonzero(masks)
+        pairs = self.pair_count + np.arange(len(rows))
+        self._pair_states = np.append(self._pair_states, layer[rows].astype(np.int32))
+        self._pair_actions = np.append(self._pair_actions, actions.astype(np.int32))
+        self._rewards = np.append(self._rewards, np.zeros(len(rows)))
+        self._draw(pairs, np.full(len(pairs), PACK))
+        self.draws[layer] = PACK
+
+    def spread(self, shares: Floats) -> Floats:
+        """The visits of a walk that strays from these by a few random actions, which is where choices are weighed."""
+        tallies = self._tallies = self._merged()
+        moves, steps = tallies.real.T, np.bincount(self._pair_states, minlength=self.room) * self.draws
+        total = shares
+        for _ in range(3):
+            shares = 0.5 * (moves @ (shares[self._pair_states] / steps[self._pair_states]))
+            total = total + shares
+        return total
+
+    def deepen(self, weights: Floats, steps: float) -> None:
+        """Spend at most about this many more steps, so that each open state's draws come nearer to its weight."""
+        actions = np.bincount(self._pair_states, minlength=len(weights))
+        draws, weights = self.draws[: len(weights)], weights * (actions > 0)
+        lacking = np.maximum(weights * (steps + draws @ actions) / (weights @ actions) - draws, 0.0)
+        lacking *= min(1.0, steps / (lacking @ actions))
+        sizes = np.where(lacking < PACK, 0, 1 << np.log2(np.clip(lacking, 1, self._unit)).astype(np.int64))
+        self._shuffle(sizes.max())
+        pairs = np.flatnonzero(sizes[self._pair_states])
+        self._draw(pairs, sizes[self._pair_states[pairs]])
+        draws += sizes
+
+    def _shuffle(self, largest: int) -> None:
+        for size in (PACK << shift for shift in range(int(largest // PACK).bit_length())):
+            self._work.listeders[size : 2 * size] = stratified_counters(size, self._generator)
+
+    def _draw(self, pairs: Array, sizes: Array) -> None:
+        work, cuts = self._work, np.flatnonzero(np.diff(offsets(sizes)[:-1] // self._unit)) + 1
+        for some, size in zip(np.split(pairs, cuts), np.split(sizes, cuts), strict=True):
+            self._meter.charge(int(size.sum()))
+            jobs, states = work.jobs[: len(some)], self._pair_states[some]
+            jobs[:, :DISTINCT] = np.column_stack([states, self._pair_actions[some], size])
+            self._sample(self._block, len(some))
+            self._rewards[some] += work.rewards[: len(some)]
+            job = owners(offsets(jobs[:, DISTINCT]))
+            successors, tallies = work.successors[: len(job)].copy(), work.tallies[: len(job)].copy()
+            np.maximum.at(self._reach, successors, self._reach[states][job] * np.sqrt(tallies[:, 0] / size[job]))
+            self._fresh.append((some.astype(np.int32)[job], successors, tallies.view(complex)[:, 0]))
+
+    def model(self, start: Array) -> tuple[Model, Array]:
+        """The model on the open and the terminal states, and their numbers in the survey."""
+        from scipy import sparse
+
+        world, self._tallies = self.world, self._merged()
+        kept = np.flatnonzero(self.draws | self._work.terminal)
+        places = np.full(self.room, -1, np.int32)
+        places[kept] = np.arange(len(kept))
+        order = np.argsort(self._pair_states, kind="stable")
+        tallies, states = self._tallies[order], self._pair_states[order]
+        pairs, successors, draws = owners(tallies.indptr), places[tallies.indices], self.draws[states]
+        rewards, leaving = self._rewards[order] / draws, successors < 0
+        if leaving.any():
+            lost = np.bincount(pairs[leaving], tallies.data.real[leaving], len(states)) / draws
+            rewards -= lost * _EDGE_COST * (np.ptp(rewards) or 1.0)
+            successors[leaving] = places[states[pairs[leaving]]]
+            tallies = sparse.csr_array((tallies.data, successors, tallies.indptr), (len(states), len(kept)))
+            tallies.sum_duplicates()
+            pairs, successors = owners(tallies.indptr), tallies.indices
+        durations = tallies.data.imag / tallies.data.real if world.timed else None
+        if durations is not None and self._work.discount < 1:
+            durations = np.log(np.maximum(durations, 1e-300)) / math.log(max(self._work.discount, 1e-300))
+        model = Model(
+            name=world.name,
+            spaces=world.spaces,
+            state=world.state,
+            states=self.states[kept],
+            start=start[kept] / start[kept].sum(),
+            first_pair=offsets(np.bincount(places[states], minlength=len(kept))),
+            pair_actions=self._pair_actions[order],
+            rewards=rewards,
+            first_outcome=tallies.indptr.astype(np.int64),
+            successors=successors.astype(np.int32),
+            probabilities=tallies.data.real / draws[pairs],
+            durations=durations,
+            measures={},
+            episodic=world.episodic,
+            discount=world.discount,
+            averaged=world.averaged,
+        )
+        return model, kept
+
+    def _merged(self) -> Any:
+        from scipy import sparse
+
+        self._tallies.resize(shape := (self.pair_count, self.room))
+        if not self._fresh:
+            return self._tallies
+        pairs, successors, tallies = (np.concatenate(part) for part in zip(*self._fresh, strict=True))
+        self._fresh.clear()
+        return self._tallies + sparse.csr_array((tallies, (pairs, successors)), shape)

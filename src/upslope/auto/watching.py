@@ -1,0 +1,69 @@
+"""What a short run of some policy tells: the scales, how much is due to chance, and actions to imitate."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from upslope.auto.samples import gathered, points_of
+from upslope.core.arrays import Array, Floats
+from upslope.core.pinned import Pinned
+from upslope.functions.network import differentiated, standardising
+from upslope.gradient.natural import Climber
+from upslope.policy.base import softmax
+from upslope.problem.world import World
+from upslope.simulation.actors.registry import actor_for
+from upslope.simulation.group import Group
+from upslope.simulation.lanes import Lanes
+from upslope.training.session import Session
+
+_LANES, _MOST_NUMBERS = 32, 1 << 21
+
+
+class Watched(NamedTuple):
+    """One step in each row."""
+
+    observations: Floats
+    states: Floats
+    masks: Array
+    actions: Array
+
+
+def watch(session: Session, policy: Any) -> Watched:
+    world, meter = session.world, session.meter
+    numbers = len(world.state.kinds) + len(world.spaces.observation.kinds) + len(world.spaces.actions)
+    most = min(256 if world.compiled else 64, _MOST_NUMBERS / (_LANES * numbers), meter.steps_left / (10 * _LANES))
+    rows = int(max(2, most))
+    meter.steps += _LANES * rows
+    lanes = Lanes(world, actor_for(world, policy), _LANES, session.seed, "pilot", 1, rows=rows)
+    lanes.each(Group.roll, rows)
+    seen, states, masks = points_of(lanes, slice(1, rows))  # Row 0 now holds where the lanes ended.
+    return Watched(seen, states, masks > 0, gathered(lanes, "actions", slice(1, rows)).ravel())
+
+
+def chance_share(world: World, watched: Watched, generator: np.random.Generator) -> float:
+    """How far two draws of one step end apart, over how far a step moves. Near 0 for deterministic dynamics."""
+    chosen = generator.integers(len(watched.states), size=min(len(watched.states) // 8 + 1, 1024))
+    states, scale, ends = watched.states[chosen], standardising(watched.states)[1], []
+    for _ in range(2):
+        for rows, block in world.blocks_of(states):
+            block.actions[0, : block.lanes] = watched.actions[chosen[rows]]
+            block.counters[:] = generator.integers(2**64, size=len(block.counters), dtype=np.uint64)
+            world.step(Pinned(block), 0)
+            ends.append(block.states[1, :, : block.lanes].T.copy())
+    first, second = np.split(np.concatenate(ends), 2)
+    apart, moved = (np.sqrt(np.linalg.norm((first - other) / scale, axis=1)).sum() for other in (second, states))
+    return float(min(1.0, 2 * apart / moved)) if moved else 1.0
+
+
+def imitate(actor: Climber, watched: Watched, generator: np.random.Generator) -> None:
+    """Raise the likelihood of the actions watched, leaving a little chance for the others."""
+    seen, _, masks, actions = watched
+    wanted = 0.98 * (np.arange(masks.shape[1]) == actions[:, None]) + 0.02 * masks / masks.sum(axis=1, keepdims=True)
+    for round_ in range(200):
+        rows = generator.integers(len(seen), size=512)
+        actor.take_sample(seen[rows], masks[rows])
+        if round_ % 4 == 0:
+            actor.refresh(generator)
+        scores, pull_back = differentiated(actor.parameters, actor.widths, (seen[rows] - actor.centre) / actor.scale)
+        actor.natural(pull_back(wanted[rows] - softmax(np.where(masks[rows], scores, -np.inf))) / len(rows))
+        actor.step(0.5, 0.02)
