@@ -62,7 +62,7 @@ def sample(data: int, address: int, jobs: int) -> int:
                 block.states[0, number, lane] = value
         for offset in range(size, 2 * size, block.lanes):
             for lane in range(block.lanes):
-                block.counters[lane] = work.listeders[offset + lane]
+                block.counters[lane] = work.counters[offset + lane]
             status = call(work.step, address, 0)
             if status != OK:
                 return status

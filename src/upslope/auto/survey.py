@@ -119,7 +119,7 @@ class Survey:
 
     def _shuffle(self, largest: int) -> None:
         for size in (PACK << shift for shift in range(int(largest // PACK).bit_length())):
-            self._work.listeders[size : 2 * size] = stratified_counters(size, self._generator)
+            self._work.counters[size : 2 * size] = stratified_counters(size, self._generator)
 
     def _draw(self, pairs: Array, sizes: Array) -> None:
         work, cuts = self._work, np.flatnonzero(np.diff(offsets(sizes)[:-1] // self._unit)) + 1
