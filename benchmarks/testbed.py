@@ -1,13 +1,15 @@
 """Eight varied problems with exact optima, for judging the default trainer."""
 
 import itertools
-import math
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import upslope as up
+
+EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
 
 class Buffers(NamedTuple):
@@ -47,38 +49,6 @@ class Network(up.Problem):
             elif jobs[i + 1] < self.room:
                 jobs = up.put(up.put(jobs, i, jobs[i] - 1), i + 1, jobs[i + 1] + 1)
         return Buffers(jobs), -cost
-
-
-class Backlog(NamedTuple):
-    queues: tuple[int, ...]
-    arriving: bool
-
-
-class Routing(up.Problem):
-    """Send each request to one of four unequal servers. Waiting costs a thousandth a request a step."""
-
-    rates: tuple[float, ...] = (4.0, 2.0, 1.0, 0.5)
-    arrival_rate: float = 5.5
-    room: int = 9
-    waiting_cost: float = 1e-3
-    drop_cost: float = 0.15
-
-    actions = 4
-
-    def start(self, rng):
-        return Backlog((0, 0, 0, 0), False)
-
-    def step(self, state, server, rng):
-        queues, cost = state.queues, self.waiting_cost * sum(state.queues)
-        if state.arriving:
-            if queues[server] < self.room:
-                queues = up.put(queues, server, queues[server] + 1)
-            else:
-                cost += self.drop_cost
-        event = rng.categorical((*self.rates, self.arrival_rate))
-        if event < 4:
-            queues = up.put(queues, event, max(queues[event] - 1, 0))
-        return Backlog(queues, event == 4), -cost
 
 
 class Fridge(NamedTuple):
@@ -151,35 +121,6 @@ class Turbines(up.Problem):
                 income += self.output * (1 - 0.03 * wear[i])
                 wear = up.put(wear, i, min(wear[i] + rng.binomial(2, self.wear_chances[i] / 2), self.failed))
         return Plant(wear), income, 1.0
-
-
-class Sale(NamedTuple):
-    seats: int
-    days_left: int
-    busy: bool
-
-
-class Fares(up.Problem):
-    """Set one of 200 fares each day until a flight leaves. Late buyers pay more, and some flights are busy."""
-
-    seats: int = 16
-    days: int = 20
-    fare_step: float = 3.0
-
-    actions = 200
-
-    def start(self, rng):
-        return Sale(self.seats, self.days, rng.bernoulli(0.4))
-
-    def step(self, sale, action, rng):
-        fare = self.fare_step * (action + 1)
-        usual = 90.0 + 220.0 * math.exp(-sale.days_left / 6)
-        interest = 0.8 if sale.busy else 0.35
-        sold = min(rng.binomial(5, interest * math.exp(-((fare / usual) ** 2))), sale.seats)
-        return Sale(sale.seats - sold, sale.days_left - 1, sale.busy), fare * sold
-
-    def is_terminal(self, sale):
-        return sale.seats == 0 or sale.days_left == 0
 
 
 class Vat(NamedTuple):
@@ -283,10 +224,10 @@ class Fishery(up.Problem):
 
 PROBLEMS = {
     "network": Network(),
-    "routing": Routing(),
+    "routing": up.load_problem(EXAMPLES / "routing.py"),
     "platelets": Platelets(),
     "turbines": Turbines(),
-    "fares": Fares(),
+    "fares": up.load_problem(EXAMPLES / "fares.py"),
     "brewery": Brewery(),
     "courier": Courier(),
     "fishery": Fishery(),
