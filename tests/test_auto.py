@@ -4,6 +4,7 @@ from problems import MM1, Bandit, Gamble, QuickOrSlow, TwoLines
 from test_bounds import run_checked
 
 import upslope as up
+from upslope.auto.climbing import Climb
 from upslope.gradient.critic import CriticShape, critic_sums
 from upslope.policy.network import NetworkPolicy
 from upslope.training import driver
@@ -29,8 +30,8 @@ def gap(problem, result, **options):
         (Bandit(offset=-0.999), {}),
     ],
 )
-def test_the_default_comes_within_one_percent(problem, options):
-    result = up.train(problem, steps=3e6, **options)
+def test_the_network_alone_comes_within_one_percent(problem, options):
+    result = up.train(problem, steps=3e6, amend=False, **options)
     assert result.method == "auto" and gap(problem, result, **options) < 0.01
 
 
@@ -119,3 +120,33 @@ def test_a_deterministic_policy_with_a_trap_too_rare_to_see_is_passed_over():
 
     result = driver.drive(world, "fixed", learner, driver.Options())
     assert not result.policy.deterministic and result.reward > 0.4
+
+
+def test_a_collapse_is_undone():
+    session = Session(up.prepare(up.load_problem("lost-sales", lead_time=2)))
+    climb = Climb(session, None, None, {}, 64)
+    while climb.ascent.age < 1.1e6:
+        before = climb.advance(challenged=False)
+    climb.ascent.actor.parameters *= -1
+    assert climb.advance(challenged=False).reward < 1.2 * before.reward and session.settings["collapses"] == 1
+    assert climb.advance(challenged=False).reward == pytest.approx(before.reward, rel=0.1)
+
+
+def test_a_fresh_start_replaces_a_poor_local_optimum():
+    class Ladder(up.Problem):
+        """Resting pays 0.1. Eight climbs in a row reach a top that pays 100 for as long as one climbs on."""
+
+        actions = ("rest", "climb")
+
+        def start(self, rng):
+            return 0
+
+        def observe(self, rung):
+            return 0
+
+        def step(self, rung, climb, rng):
+            return min(rung + 1, 8) * climb, (100.0 * (rung == 8) if climb else 0.1) + 0.01 * rng.random()
+
+    resting = NetworkPolicy(up.prepare(Ladder()).spaces, [0, 5.0, 0, -5.0], (), np.zeros(1), np.ones(1))
+    result = up.train(Ladder(), start=resting, steps=4e6, temperature=1e-6)
+    assert result.settings["restarts"] == 1 and result.reward > 99

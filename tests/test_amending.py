@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+from problems import Gamble, QuickOrSlow, TwoLines
+from test_auto import gap
+from test_bounds import run_checked
+
+import upslope as up
+from upslope.auto.survey import Survey
+from upslope.core import streams
+from upslope.simulation.meter import Meter
+
+
+class Lock(up.Problem):
+    """Only 30 right digits in a row pay, which random play finds once in 10¹⁸ tries."""
+
+    actions = 4
+    discount = 0.99
+
+    def start(self, rng):
+        return 0
+
+    def step(self, right, digit, rng):
+        right = right + 1 if digit == (right * right // 3) % 4 and rng.bernoulli(0.99) else 0
+        return right, float(right == 30)
+
+    def is_terminal(self, right):
+        return right == 30
+
+
+class Server(up.Problem):
+    """An endless queue with continuous draws. Working fast costs extra."""
+
+    actions = ("slow", "fast")
+    exactly: bool = False
+
+    def start(self, rng):
+        return 0
+
+    def step(self, jobs, fast, rng):
+        rate = (1.1 + fast) * (jobs > 0)
+        if self.exactly:
+            arrives, time = rng.bernoulli(1 / (1 + rate)) and jobs < 200, 1 / (1 + rate)
+        else:
+            arrives, time = rng.random() * (1 + rate) < 1, rng.exponential(1 / (1 + rate))
+        return jobs + 2 * arrives - 1, -(jobs + 12 * fast) * time, time
+
+
+def test_a_reward_that_random_play_never_meets_is_found():
+    assert gap(Lock(), up.train(Lock(), steps=4e6)) < 1e-6
+    with pytest.warns(up.UpslopeWarning):
+        assert up.train(Lock(), steps=2e6, amend=False).status == "no_effect"
+
+
+def test_an_endless_state_space_with_continuous_draws_is_amended():
+    result = up.train(Server(), steps=8e6)
+    assert result.settings["states_sampled"] > 50 and gap(Server(exactly=True), result) < 2e-3
+
+
+def test_with_no_budget_it_stops_at_the_optimum_and_the_file_keeps_the_amendments(tmp_path):
+    problem = up.load_problem("lost-sales", lead_time=2)
+    result = up.train(problem)
+    assert result.status == "converged" and gap(problem, result) < 2e-4 and len(result.policy.choices)
+    result.policy.save(tmp_path / "p.npz")
+    loaded = up.load_policy(tmp_path / "p.npz")
+    exact = up.evaluate(problem, loaded, exact=True).reward
+    assert exact == pytest.approx(up.evaluate(problem, result.policy, exact=True).reward, rel=1e-12)
+    assert exact == pytest.approx(result.reward, abs=result.interval[1] - result.interval[0])
+    # The network answers for states that the amendments never met.
+    assert up.evaluate(up.load_problem("lost-sales", lead_time=2, demand=7.0), loaded).status == "ok"
+
+
+def test_the_result_does_not_depend_on_the_threads():
+    one, two = (up.train(TwoLines(), steps=4e6, threads=threads) for threads in (1, 2))
+    assert one.settings["states_sampled"] and one.reward == two.reward and one.steps <= 4e6
+    np.testing.assert_array_equal(one.policy.choices, two.policy.choices)
+
+
+@pytest.mark.parametrize(
+    ("problem", "options"), [(TwoLines(), {}), (Gamble(), {}), (QuickOrSlow(), {"discount": 0.9}), (QuickOrSlow(), {})]
+)
+def test_the_estimated_model_has_the_exact_models_optimum(problem, options):
+    world, exact = up.prepare(problem, **options), up.build_model(problem)
+    survey = Survey(world, Meter(), np.random.default_rng(0), 1 << 16)
+    origins = np.flatnonzero(exact.start * ~exact.terminal)
+    start = np.bincount(survey.numbers_of(exact.states[origins]), exact.start[origins], survey.room)
+    for _ in range(2):
+        survey.widen(start, 1 << 16)
+        survey.deepen(np.ones(survey.room), 4e6)
+    assert survey.closed
+    assert start.sum() * up.solve(survey.model(start)[0]).reward == pytest.approx(
+        up.solve(problem, **options).reward, rel=0.01
+    )
+
+
+def test_stratified_counters_put_one_first_draw_in_each_part():
+    counters = streams.stratified_counters(64, np.random.default_rng(0))
+    words = streams.mix(counters + streams.STEP + streams.GOLDEN)
+    np.testing.assert_array_equal(words >> np.uint64(58), np.arange(64))
+
+
+def test_hidden_states_are_not_amended():
+    class Blind(TwoLines):
+        def observe(self, state):
+            return state[0]
+
+    assert "states_sampled" not in up.train(Blind(), steps=3e6).settings
+
+
+def test_a_fault_in_a_state_that_the_policy_never_visits_only_ends_the_amending():
+    class Short(Server):
+        def step(self, jobs, fast, rng):
+            arrives = rng.bernoulli(0.2 - 0.1 * fast)
+            return max(jobs + 2 * arrives - 1, 0), -1 / (100 - jobs) - 0.1 * fast
+
+    with pytest.warns(up.UpslopeWarning, match="unamended"):
+        assert up.train(Short(), steps=3e6).status == "budget"
+
+
+def test_a_model_is_solved():
+    model = up.build_model("three-state")
+    arrays = up.Model.from_arrays(np.array([np.eye(2), np.eye(2)[::-1]]), np.array([[1.0, 0.0], [3.0, 0.0]]))
+    assert up.train(arrays, seconds=5).reward == pytest.approx(3.0) and gap(model, up.train(model)) < 1e-9
+
+
+def test_its_kernels_stay_in_bounds():
+    run_checked(
+        "import upslope as up, numpy as np; from problems import MM1\n"
+        "from upslope.auto.survey import Survey; from upslope.simulation.meter import Meter\n"
+        "survey = Survey(up.prepare(MM1()), Meter(), np.random.default_rng(0), 16)\n"
+        "survey.widen(np.bincount(survey.numbers_of(np.arange(20.0)[:, None]), minlength=16) * 1.0, 1000)\n"
+        "survey.deepen(np.ones(16), 1e4); assert not survey.closed\n"
+    )
