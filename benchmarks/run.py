@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-SECTIONS = ("startup", "gradients", "ascent", "coverage", "exact", "control", "auto", "fitted", "td")
+SECTIONS = ("startup", "gradients", "critic", "ascent", "coverage", "exact", "control", "auto", "fitted", "td")
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or SECTIONS:

@@ -16,6 +16,7 @@ from upslope.api.control import q_learning as q_learning
 from upslope.api.control import sarsa as sarsa
 from upslope.api.fitted import fitted_value_iteration as fitted_value_iteration
 from upslope.api.fitted import max_norm_expansion as max_norm_expansion
+from upslope.api.gradients import critic_gradient as critic_gradient
 from upslope.api.gradients import gpomdp as gpomdp
 from upslope.api.gradients import gpomdp_path as gpomdp_path
 from upslope.api.gradients import gsearch as gsearch

@@ -1,20 +1,29 @@
 """Gradient estimators and the line search, each under its own name."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from upslope.api.policies import find_policy
 from upslope.api.worlds import prepare
+from upslope.auto.networks import hidden_for, new_climber
+from upslope.core.arrays import Floats
 from upslope.core.errors import NoAnswerError, require
+from upslope.core.streams import seed_sequence
+from upslope.core.threads import one_blas_thread
+from upslope.functions.network import activities_of
 from upslope.gradient import gsearch as search
 from upslope.gradient.gpomdp import check_beta, lane_gradient, path_gradient
+from upslope.gradient.least_squares import Features, least_squares_gradient
 from upslope.gradient.oracle import Simulated
 from upslope.policy.base import Policy
 from upslope.results.records import Gradient
 from upslope.simulation.lanes import Lanes
 from upslope.training.session import Session
+
+_SHORT_RUN = 1 << 13  # steps, up to which the critic's λ is 0
 
 
 def _setting(
@@ -65,6 +74,45 @@ def gpomdp_path(problem: Any, policy: Any, *, beta: float, steps: int = 1 << 20,
     )
     check_beta(walkers, beta)
     return path_gradient(walkers, rows, beta)
+
+
+def _critic_features(states: Floats, seed: int) -> Features:
+    """The standardised state, and the hidden units that the default trainer's critic starts with."""
+    network = new_climber(states, hidden_for(states.shape[1]), 1, np.random.default_rng(seed_sequence(seed, "critic")))
+    return lambda points: np.hstack(
+        activities_of(network.parameters, network.widths, (points - network.centre) / network.scale)[:-1]
+    )
+
+
+def critic_gradient(
+    problem: Any,
+    policy: Any,
+    *,
+    steps: int = 1 << 18,
+    beta: float | None = None,
+    lam: float | None = None,
+    lanes: int = 16,
+    warm_up: float = 0.1,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Gradient:
+    """Estimate ∇η, or with a β ∇_βη, as Σ δz with z ← βλz + ∇ log μ, where δ is the TD error of a critic of the full
+    state (Kimura and Kobayashi, 1998). The critic is fitted by LSTD(λ) on the same steps.
+
+    The standard errors include the critic's noise, but not the bias of values that it cannot represent. That fades as
+    λ → 1, so by default the trace lengthens with the run.
+    """
+    walkers, _, rows = _setting(problem, policy, steps, seed, lanes, threads, rows=1)
+    # Over a trace of h steps the variance grows as h / steps and the bias falls as 1 / h, which balance at a cube root.
+    lam = max(0.0, 1 - (_SHORT_RUN / steps) ** (1 / 3)) if lam is None else lam
+    beta = 1.0 if beta is None else beta
+    require(0 <= beta <= 1, f"beta must be from 0 to 1, not {beta}")
+    require(0 <= lam <= 1, f"lam must be from 0 to 1, not {lam}")
+    require(beta * lam < 1 or walkers.world.objective != "average", "a long-run average needs beta or lam below 1")
+    require(0 <= warm_up < 1, "warm_up must be a share from 0 to below 1")
+    features_for = partial(_critic_features, seed=seed)
+    with one_blas_thread():
+        return _measured(least_squares_gradient(walkers, rows, int(warm_up * rows), features_for, beta, lam))
 
 
 def reinforce(
