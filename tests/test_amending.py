@@ -6,7 +6,8 @@ from test_bounds import run_checked
 
 import upslope as up
 from upslope.auto.survey import Survey
-from upslope.core import streams
+from upslope.core.rng import Rng
+from upslope.core.streams import LATTICE
 from upslope.simulation.meter import Meter
 
 
@@ -84,7 +85,7 @@ def test_the_estimated_model_has_the_exact_models_optimum(problem, options):
     origins = np.flatnonzero(exact.start * ~exact.terminal)
     start = np.bincount(survey.numbers_of(exact.states[origins]), exact.start[origins], survey.room)
     for _ in range(2):
-        survey.widen(start, 1 << 16)
+        survey.widen(start, 1 << 16, up.make_policy(world, "uniform"))
         survey.deepen(np.ones(survey.room), 4e6)
     assert survey.closed
     assert start.sum() * up.solve(survey.model(start)[0]).reward == pytest.approx(
@@ -92,10 +93,11 @@ def test_the_estimated_model_has_the_exact_models_optimum(problem, options):
     )
 
 
-def test_stratified_counters_put_one_first_draw_in_each_part():
-    counters = streams.stratified_counters(64, np.random.default_rng(0))
-    words = streams.mix(counters + streams.STEP + streams.GOLDEN)
-    np.testing.assert_array_equal(words >> np.uint64(58), np.arange(64))
+def test_a_lattice_stratifies_every_draw():
+    streams = np.zeros((64, 3), np.uint64)
+    streams[:, LATTICE] = np.arange(64, dtype=np.uint64) << np.uint64(58)
+    draws = np.array([[rng.integers(64) for _ in range(5)] for rng in Rng.on_each(streams)])
+    assert (np.sort(draws, axis=0).T == np.arange(64)).all() and abs(np.corrcoef(draws.T)[0, 1]) < 0.2
 
 
 def test_hidden_states_are_not_amended():
@@ -127,6 +129,6 @@ def test_its_kernels_stay_in_bounds():
         "import upslope as up, numpy as np; from problems import MM1\n"
         "from upslope.auto.survey import Survey; from upslope.simulation.meter import Meter\n"
         "survey = Survey(up.prepare(MM1()), Meter(), np.random.default_rng(0), 16)\n"
-        "survey.widen(np.bincount(survey.numbers_of(np.arange(20.0)[:, None]), minlength=16) * 1.0, 1000)\n"
+        "survey.widen(np.bincount(survey.numbers_of(np.arange(20.0)[:, None]), minlength=16) * 1.0, 1000, up.make_policy(MM1(), 'uniform'))\n"
         "survey.deepen(np.ones(16), 1e4); assert not survey.closed\n"
     )

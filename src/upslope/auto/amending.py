@@ -55,7 +55,7 @@ class Amender:
             self._choices = np.full(self._survey.room, -1, np.int32)
             self._shares, self._values = np.zeros((2, self._survey.room))
         try:
-            whole = self._extend(self._survey, starts, states)
+            whole = self._extend(self._survey, network, starts, states)
         except ProblemError as error:
             notice(f"left the network unamended, since a state that it never visits fails:\n{error}")
             self.leads, self.due, self.session.sure = False, math.inf, None
@@ -67,7 +67,7 @@ class Amender:
         self.settled = whole and self.leads and self._quiet >= 2
         is_sure = self.leads and self._survey.closed and loss < 10 * _SETTLED
         self.session.sure = self._amended if is_sure else None
-        self.due = math.inf if self._defeats >= 3 else age + (meter.steps - began) / (12 if whole and self.leads else 3)
+        self.due = math.inf if self._defeats >= 3 else age + (meter.steps - began) / (12 if self.leads else 3)
         return iterate
 
     def _census(self, policy: NetworkPolicy) -> tuple[Floats, Floats, Floats]:
@@ -78,15 +78,16 @@ class Amender:
         starts, states, seen = (np.concatenate(part) for part in zip(*lanes.run(_visits, rows), strict=True))
         return starts, states.reshape(-1, states.shape[2]), seen.reshape(-1, seen.shape[2])
 
-    def _extend(self, survey: Survey, starts: Floats, states: Floats) -> bool:
+    def _extend(self, survey: Survey, network: NetworkPolicy, starts: Floats, states: Floats) -> bool:
         meter, visited = self.session.meter, survey.numbers_of(np.concatenate([starts, states]))
         self._shares = (self._shares + np.bincount(visited, minlength=survey.room) / len(visited)) / 2
         affordable = min(max(survey.pair_count, self.unit // 2), meter.steps_left / (2 * PACK))
         most_pairs = int(min(survey.pair_count + affordable, 2 * self.unit))
-        whole = survey.widen(self._shares, most_pairs)
+        survey.widen(self._shares, (3 * most_pairs + survey.pair_count) // 4, network)
         steps = min(self.unit * min(4 << self._rounds, _LONGEST_ROUND), 0.8 * meter.steps_left)
         survey.deepen(self._weights(survey), steps)
-        return survey.widen(self._shares, int(min(most_pairs, survey.pair_count + meter.steps_left / PACK))) and whole
+        most_pairs = int(min(most_pairs, survey.pair_count + meter.steps_left / PACK))
+        return survey.widen(self._shares, most_pairs, network)  # More draws have met rarer outcomes.
 
     def _weights(self, survey: Survey) -> Floats:
         """The loss from n draws falls as 1/n, so a state deserves the root of its share; and no state is forgotten."""
@@ -99,11 +100,12 @@ class Amender:
         def watcher(*progress: object) -> None:
             self.session.meter.charge(0)
 
-        model, numbers = survey.model(np.bincount(survey.numbers_of(starts), minlength=survey.room))
+        model, numbers = survey.model(np.bincount(survey.numbers_of(starts), minlength=survey.room), mixing_time)
         shares, horizon = self._shares[numbers], max(_LEAST_HORIZON, 300 * mixing_time)
         plan = planned(model, horizon, shares, self._values[numbers], watcher)
         visits = shares[model.pair_states] * (model.pair_actions == self._choices[numbers][model.pair_states])
         self._choices[numbers], self._values[numbers] = plan.choices, plan.values
+        survey.prefer(self._choices)
         return float(-(visits @ plan.advantages) / (abs(visits @ model.rewards) + 1e-300)) if visits.any() else math.inf
 
     def _race(self, network: NetworkPolicy) -> Iterate | None:

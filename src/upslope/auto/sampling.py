@@ -5,8 +5,9 @@ from typing import NamedTuple
 from upslope.core.block import Block
 from upslope.core.index import Listing, place_in
 from upslope.core.jit import inline
-from upslope.core.pinned import Bytes1, Doubles1, Doubles2, Indices1, Indices2, Ints1, Words1, unpin
+from upslope.core.pinned import Bytes1, Doubles1, Doubles2, Indices1, Indices2, Ints1, unpin
 from upslope.core.routine import OK, call, routine
+from upslope.core.streams import LATTICE, Word
 
 STATE, ACTION, SIZE, DISTINCT = range(4)  # a job's columns; the kernel fills in the last
 OUTSIDE = 0  # stands for every state that the listing has no room for
@@ -18,7 +19,6 @@ class Sampling(NamedTuple):
     states: Listing
     listed: Ints1  # how many
     terminal: Bytes1
-    counters: Words1  # a job of size n uses those from n up to 2n
     jobs: Indices2
     rewards: Doubles1  # each job's sum
     successors: Indices1
@@ -31,7 +31,7 @@ def _tally(data: int, address: int, first: int, end: int) -> int:
     work, block = unpin(Sampling, data), unpin(Block, address)
     listing, at = work.states, 0
     for lane in range(block.lanes):
-        changed = lane == 0  # Stratified draws come in order, so most repeat the outcome before.
+        changed = lane == 0  # First draws come in order, so most repeat the outcome before.
         for number in range(block.states.shape[1]):
             changed |= block.states[1, number, lane] != block.states[1, number, max(lane - 1, 0)]
         if changed:
@@ -50,6 +50,7 @@ def _tally(data: int, address: int, first: int, end: int) -> int:
 
 @routine
 def sample(data: int, address: int, jobs: int) -> int:
+    """The lanes share one counter, and each size is a power of two."""
     work, block = unpin(Sampling, data), unpin(Block, address)
     end = 0
     for job in range(jobs):
@@ -60,9 +61,10 @@ def sample(data: int, address: int, jobs: int) -> int:
             value = work.states.rows[work.jobs[job, STATE], number]
             for lane in range(block.lanes):
                 block.states[0, number, lane] = value
-        for offset in range(size, 2 * size, block.lanes):
+        spacing = Word((1 << 62) // size) << Word(2)
+        for offset in range(0, size, block.lanes):
             for lane in range(block.lanes):
-                block.counters[lane] = work.counters[offset + lane]
+                block.streams[lane, LATTICE] = Word(offset + lane) * spacing
             status = call(work.step, address, 0)
             if status != OK:
                 return status

@@ -1,7 +1,8 @@
 """A model estimated from the simulator alone, over the states that matter: an envelope (Dean et al., 1995).
 
-Every allowed action of an open state is stepped on the same random numbers, stratified in the step's first draw. A step
-to a state that is not open counts as staying put at a heavy cost, so plans keep clear of the envelope's edge.
+Every allowed action of an open state is stepped on the same random numbers, which form a lattice. A step
+to a state that is not open counts as staying put at a cost, so plans keep clear of the envelope's edge. The cost is
+several mixing times of the pair's distance from the usual reward, which is meant to exceed what the step loses.
 """
 
 import math
@@ -15,14 +16,14 @@ from upslope.core.index import new_listing, places_in
 from upslope.core.pinned import Pinned
 from upslope.core.runs import offsets, owners
 from upslope.core.simd import PACK
-from upslope.core.streams import stratified_counters
 from upslope.model.table import Model
+from upslope.policy.base import Policy
 from upslope.problem.world import World
 from upslope.simulation.meter import Meter
 
 _FAINT = 1e-8  # the least reach that opens a state
+_DISLIKED = 0.02  # the least liking of an action
 _LAYERS = 256  # that one widening may add
-_EDGE_COST = 100.0  # in spans of the reward
 
 
 class Survey:
@@ -40,7 +41,6 @@ class Survey:
             states=new_listing(len(world.state.kinds), room),
             listed=np.array([OUTSIDE + 1]),
             terminal=np.zeros(room, np.uint8),
-            counters=np.zeros(2 * unit, np.uint64),
             jobs=np.zeros((2 * unit // PACK, 4), np.int32),
             rewards=np.zeros(2 * unit // PACK),
             successors=np.zeros(2 * unit, np.int32),
@@ -52,6 +52,7 @@ class Survey:
         # A visited state's share of the visits, times the root of the chance of the likeliest path from it.
         self._reach = np.zeros(room)
         self._pair_states, self._pair_actions, self._rewards = np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0)
+        self._likings = np.zeros(0)  # what each pair multiplies the reach by
         self._tallies = sparse.csr_array((0, room), dtype=complex)  # count + i · time, so that both share one pattern
         self._fresh: list[tuple[Array, Array, Array]] = []
 
@@ -68,32 +69,36 @@ class Survey:
     def numbers_of(self, states: Floats) -> Array:
         return np.maximum(places_in(self._work.states, self._work.listed, states), OUTSIDE)
 
-    def widen(self, shares: Floats, most_pairs: int) -> bool:
-        """Open states outwards from those with a share of the visits. True if none within reach is left closed."""
+    def widen(self, shares: Floats, most_pairs: int, guide: Policy) -> bool:
+        """Open states, the likeliest under `guide` first. True if none within reach is left closed."""
         np.maximum(self._reach, shares, out=self._reach)
-        self._shuffle(PACK)
         for _ in range(_LAYERS):
             known = slice(OUTSIDE + 1, self._work.listed[0])
             layer = np.flatnonzero((self.draws[known] == 0) & (self._work.terminal[known] == 0)) + known.start
+            reach = self._reach[layer]
             if self.pair_count > self._unit // 4 or known.stop > self._unit // 16:  # A small world is opened whole.
-                layer = layer[self._reach[layer] > _FAINT]
-            if not len(layer):
-                break
+                layer = layer[reach > max(_FAINT, reach.max(initial=0) / 30)]
             room = (most_pairs - self.pair_count) // len(self.world.spaces.actions)
-            if room <= 0 or self._tallies.nnz + sum(len(piece[0]) for piece in self._fresh) > 16 * self._unit:
+            outcomes = self._tallies.nnz + sum(len(piece[0]) for piece in self._fresh)
+            if not len(layer) or room <= 0 or outcomes > 16 * self._unit:
                 break
-            self._open(layer[np.argsort(-self._reach[layer], kind="stable")[:room]])
+            self._open(layer[np.argsort(-self._reach[layer], kind="stable")[:room]], guide)
         return not (self._reach[(self.draws == 0) & (self._work.terminal == 0)] > _FAINT).any()
 
-    def _open(self, layer: Array) -> None:
+    def _open(self, layer: Array, guide: Policy) -> None:
         self.observations[layer], masks = self.world.looked_at(self.states[layer])
-        rows, actions = np.nonzero(masks)
+        chances, (rows, actions) = guide.probabilities(self.observations[layer], masks), np.nonzero(masks)
         pairs = self.pair_count + np.arange(len(rows))
         self._pair_states = np.append(self._pair_states, layer[rows].astype(np.int32))
         self._pair_actions = np.append(self._pair_actions, actions.astype(np.int32))
+        self._likings = np.append(self._likings, np.maximum(chances / chances.max(axis=1)[:, None], _DISLIKED)[masks])
         self._rewards = np.append(self._rewards, np.zeros(len(rows)))
         self._draw(pairs, np.full(len(pairs), PACK))
         self.draws[layer] = PACK
+
+    def prefer(self, choices: Array) -> None:
+        """From now on reach passes undiminished along these actions, one for each state."""
+        self._likings[self._pair_actions == choices[self._pair_states]] = 1.0
 
     def spread(self, shares: Floats) -> Floats:
         """The visits of a walk that strays from these by a few random actions, which is where choices are weighed."""
@@ -112,16 +117,12 @@ class Survey:
         lacking = np.maximum(weights * (steps + draws @ actions) / (weights @ actions) - draws, 0.0)
         lacking *= min(1.0, steps / (lacking @ actions))
         sizes = np.where(lacking < PACK, 0, 1 << np.log2(np.clip(lacking, 1, self._unit)).astype(np.int64))
-        self._shuffle(sizes.max())
         pairs = np.flatnonzero(sizes[self._pair_states])
         self._draw(pairs, sizes[self._pair_states[pairs]])
         draws += sizes
 
-    def _shuffle(self, largest: int) -> None:
-        for size in (PACK << shift for shift in range(int(largest // PACK).bit_length())):
-            self._work.counters[size : 2 * size] = stratified_counters(size, self._generator)
-
     def _draw(self, pairs: Array, sizes: Array) -> None:
+        self._block.record.counters[:] = self._generator.integers(2**64, dtype=np.uint64)
         work, cuts = self._work, np.flatnonzero(np.diff(offsets(sizes)[:-1] // self._unit)) + 1
         for some, size in zip(np.split(pairs, cuts), np.split(sizes, cuts), strict=True):
             self._meter.charge(int(size.sum()))
@@ -131,10 +132,14 @@ class Survey:
             self._rewards[some] += work.rewards[: len(some)]
             job = owners(offsets(jobs[:, DISTINCT]))
             successors, tallies = work.successors[: len(job)].copy(), work.tallies[: len(job)].copy()
-            np.maximum.at(self._reach, successors, self._reach[states][job] * np.sqrt(tallies[:, 0] / size[job]))
+            np.maximum.at(
+                self._reach,
+                successors,
+                (self._reach[states] * self._likings[some])[job] * np.sqrt(tallies[:, 0] / size[job]),
+            )
             self._fresh.append((some.astype(np.int32)[job], successors, tallies.view(complex)[:, 0]))
 
-    def model(self, start: Array) -> tuple[Model, Array]:
+    def model(self, start: Array, mixing_time: float = 1.0) -> tuple[Model, Array]:
         """The model on the open and the terminal states, and their numbers in the survey."""
         from scipy import sparse
 
@@ -148,7 +153,8 @@ class Survey:
         rewards, leaving = self._rewards[order] / draws, successors < 0
         if leaving.any():
             lost = np.bincount(pairs[leaving], tallies.data.real[leaving], len(states)) / draws
-            rewards -= lost * _EDGE_COST * (np.ptp(rewards) or 1.0)
+            unusual = np.abs(rewards - np.average(rewards, weights=draws))
+            rewards -= lost * 3 * (10 + mixing_time) * (unusual + (np.average(unusual, weights=draws) or 1.0))
             successors[leaving] = places[states[pairs[leaving]]]
             tallies = sparse.csr_array((tallies.data, successors, tallies.indptr), (len(states), len(kept)))
             tallies.sum_duplicates()

@@ -7,7 +7,7 @@ import numpy as np
 from upslope.core.jit import inline, kernel
 from upslope.core.pinned import Bytes1, Bytes3, Doubles2, Doubles3, Indices2, Ints2, Words1, Words2, aligned_zeros
 from upslope.core.simd import PACK
-from upslope.core.streams import POSITION, STREAM_BYTES, Word
+from upslope.core.streams import POSITION, STREAM_BYTES, STREAM_WORDS, Word
 from upslope.core.tape import rewind, tape_of
 
 
@@ -55,7 +55,7 @@ def new_block(rows: int, lanes: int, states: int, observations: int | None, acti
         measures=filled(0, np.float64, rows, measures),
         keys=filled(0, np.uint64),
         counters=filled(0, np.uint64),
-        streams=aligned_zeros((width, 2), np.uint64),
+        streams=aligned_zeros((width, STREAM_WORDS), np.uint64),
         restarts=filled(0, np.uint8),
         irregular=np.zeros(1, np.uint8),
         lanes=lanes,

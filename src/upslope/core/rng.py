@@ -8,7 +8,7 @@ import numpy as np
 
 from upslope.core import draws
 from upslope.core.arrays import Array
-from upslope.core.streams import POSITION, STREAM_BYTES, lane_keys
+from upslope.core.streams import POSITION, STREAM_BYTES, STREAM_WORDS, lane_keys
 
 
 class Rng:
@@ -17,7 +17,7 @@ class Rng:
     __slots__ = ("_memory", "_stream")
 
     def __init__(self, seed: int = 0) -> None:
-        self._memory = np.zeros(2, np.uint64)
+        self._memory = np.zeros(STREAM_WORDS, np.uint64)
         self._memory[POSITION] = lane_keys(1, seed, "rng")[0]
         self._stream = self._memory.ctypes.data
 

@@ -23,9 +23,13 @@ START = Word(0x3C6EF372FE94F82B)
 ACT = Word(0xA54FF53A5F1D36F1)
 SURVIVE = Word(0x510E527FADE682D1)
 
-# A stream is two words: its position, and the address of a tape when draws are enumerated rather than sampled.
-POSITION, TAPE = 0, 1
-STREAM_BYTES = 16
+# A stream is three words: its position; the address of a tape, when draws are enumerated rather than sampled; and a
+# fraction of 2⁶⁴ that is added to each draw, and usually 0. Lanes that share a position and hold the fractions i/n draw
+# a shifted Korobov lattice, in which every draw falls once in each of n equal parts.
+POSITION, TAPE, LATTICE = range(3)
+STREAM_WORDS = 3
+STREAM_BYTES = 8 * STREAM_WORDS
+_KOROBOV = Word(894651)  # Of 6,000 tried, its first six powers have the smallest partial quotients over 2⁴ to 2¹⁹.
 
 
 @inline
@@ -36,16 +40,23 @@ def mix(word: Word) -> Word:
 
 
 @inline
+def _unit(word: Word) -> float:
+    return float(np.int64(word >> Word(11))) * 2.0**-53
+
+
+@inline
 def unit_of(word: Word) -> float:
     """A uniform number in [0, 1) from a position in a stream."""
-    return float(np.int64(mix(word) >> Word(11))) * 2.0**-53
+    return _unit(mix(word))
 
 
 @inline
 def next_unit(stream: int) -> float:
     words = words_at(stream)
     words[POSITION] += GOLDEN
-    return unit_of(words[POSITION])
+    word = mix(words[POSITION]) + words[LATTICE]
+    words[LATTICE] *= _KOROBOV
+    return _unit(word)
 
 
 def seed_sequence(seed: int, *uses: str | int) -> np.random.SeedSequence:
@@ -57,14 +68,3 @@ def seed_sequence(seed: int, *uses: str | int) -> np.random.SeedSequence:
 
 def lane_keys(count: int, seed: int, *uses: str | int) -> Array:
     return seed_sequence(seed, *uses).generate_state(count, np.uint64)
-
-
-def stratified_counters(count: int, generator: np.random.Generator) -> Array:
-    """Counters that put a step's first uniform number in each of `count` equal parts in turn. It is a power of two."""
-    shift = Word(count.bit_length() - 1)
-    words = (
-        np.arange(count, dtype=Word) << (Word(64) - shift) | generator.integers(2**64, size=count, dtype=Word) >> shift
-    )
-    for bits, factor in ((31, 0x94D049BB133111EB), (27, 0xBF58476D1CE4E5B9), (30, 1)):  # `mix`, backwards
-        words = (words ^ words >> Word(bits) ^ words >> Word(2 * bits)) * Word(pow(factor, -1, 2**64))
-    return words - GOLDEN - STEP

@@ -32,7 +32,7 @@ class Probe:
         self.samples: list[tuple[Any, int]] = []
         self.repeatable = True  # False when randomness comes from elsewhere than rng
         self.random_start = False
-        self._stream = np.array([1, 0], np.uint64)
+        self._stream = np.array([1, 0, 0], np.uint64)
         self._rng = WatchedRng.on_each(self._stream[None])[0]
         self._picker = random.Random(0)
         checked.probing = True
