@@ -14,7 +14,7 @@ from upslope.simulation.choices import chooser_of
 from upslope.simulation.meter import Exhausted, Meter
 
 SHARE = 0.15  # of the time already spent; the rest of a fifth covers the stage in hand when time runs out
-_STATES_A_SECOND = 100_000  # keeps a factorisation, which cannot be interrupted, short
+_STATES_A_SECOND = 40_000  # keeps a factorisation, which cannot be interrupted, short
 
 
 def with_gap(result: Training, world: World, spent: float) -> Training:

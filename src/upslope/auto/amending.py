@@ -32,7 +32,7 @@ class Amender:
     def __init__(self, session: Session) -> None:
         self.session, self.world = session, session.world
         self.unit = 1 << (19 if session.world.compiled else 13)
-        self.due = 2.0 * self.unit  # the network's age at the next round
+        self.due = 1.0 * self.unit  # the network's age at the next round
         self.leads = self.settled = False
         self._survey: Survey | None = None
         self._amended: NetworkPolicy | None = None

@@ -19,7 +19,7 @@ from upslope.simulation.group import Diverged
 from upslope.simulation.lanes import Lanes
 
 _BLOCK, _SAMPLE = 32, 512
-_CRITIC_FIRST, _EARLY, _REFRESH = 6, 24, 8  # updates: before the policy moves; with fresh factors; between later ones
+_CRITIC_FIRST, _EARLY, _REFRESH = 30, 40, 8  # updates: before the policy moves; with fresh factors; between later ones
 _TEMPERATURE, _WINDOW, _AVERAGED = 0.2, 0.13, 0.08  # the last two are shares of the run
 _LEAST_UPDATES = 700  # a batch doubles only while it is a smaller share of the run than this allows
 _RESTARTS = 2.0  # of a lane, each time the run grows by a factor e
@@ -44,7 +44,7 @@ class Ascent:
         self._generator, self._chance = generator, chance
         self.critic = Critic(states, self._generator)
         self.average = actor.parameters.copy()  # over the latest part of the run, which takes out the steps' noise
-        self.divergence, self.mixing_time = 0.01, 1.0
+        self.divergence, self.mixing_time = 0.006, 1.0
         self._updates, self._rows, self._lived = 0, _BLOCK, 0
         self._spread, self._branch_spread, self._signal, self._heat = 0.0, 0.0, 1.0, 1.0
         self._sample: Points | None = None

@@ -12,7 +12,7 @@ from upslope.core.arrays import Array, Floats
 from upslope.functions.network import activities_of, layers_of
 from upslope.gradient.critic import CriticShape
 
-_RIDGE, _LINEAR_RIDGE = 1e-2, 1e-4  # of the units' variance. They slow the steps, but do not move the fixed point.
+_RIDGE, _LINEAR_RIDGE = 2e-2, 1e-4  # of the units' variance. They slow the steps, but do not move the fixed point.
 
 
 class Critic:

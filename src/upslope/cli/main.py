@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import logging
 import sys
 import warnings
@@ -64,4 +65,10 @@ def main() -> None:
     warnings.showwarning = _show_warning
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    app(prog_name="upslope")
+    # Importing Numba makes over 100,000 objects that live to the end. Scanning them again and again costs a tenth of
+    # a short run.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="upslope")
+    finally:
+        gc.freeze()
