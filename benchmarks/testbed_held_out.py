@@ -1,4 +1,4 @@
-"""Six problems with exact optima that played no part in choosing the default trainer's settings."""
+"""Eight problems with exact optima that played no part in choosing the default trainer's settings."""
 
 import itertools
 import math
@@ -8,96 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 import upslope as up
-
-
-class Pipeline(NamedTuple):
-    pallets_due: int
-    warehouse: int
-    on_van: int
-    shelf: int  # negative for back orders
-    weekday: int
-
-
-class Distribution(up.Problem):
-    """A warehouse buys pallets from an erratic supplier, one order at a time, and sends a shop cases by van."""
-
-    demand: tuple[float, ...] = (1.2, 1.2, 1.6, 2.2, 3.0)
-    pallet: int = 8
-    warehouse_room: int = 48
-    shelf_room: int = 14
-    most_owed: int = 5
-    delivery_chance: float = 0.35
-    order_cost: float = 120.0
-    van_cost: float = 25.0
-    warehouse_holding: float = 1.0
-    shelf_holding: float = 3.0
-    back_order_cost: float = 30.0
-    lost_sale_cost: float = 150.0
-
-    actions = up.Choices(pallets=4, cases=7)
-
-    def start(self, rng):
-        return Pipeline(0, 16, 0, 6, 0)
-
-    def allowed(self, stock, action):
-        if action.cases > min(stock.warehouse, self.shelf_room - stock.shelf - stock.on_van):
-            return False
-        fits = stock.warehouse + self.pallet * action.pallets <= self.warehouse_room
-        return action.pallets == 0 or (stock.pallets_due == 0 and fits)
-
-    def step(self, stock, action, rng):
-        warehouse, due = stock.warehouse - action.cases, stock.pallets_due + action.pallets
-        if stock.pallets_due > 0 and rng.bernoulli(self.delivery_chance):
-            warehouse, due = warehouse + self.pallet * due, 0
-        shelf = stock.shelf + stock.on_van - rng.binomial(4, self.demand[stock.weekday] / 4)
-        lost, shelf = max(-self.most_owed - shelf, 0), max(shelf, -self.most_owed)
-        cost = self.order_cost * (action.pallets > 0) + self.van_cost * (action.cases > 0)
-        cost += self.warehouse_holding * warehouse + self.shelf_holding * max(shelf, 0)
-        cost += self.back_order_cost * max(-shelf, 0) + self.lost_sale_cost * lost
-        return Pipeline(due, warehouse, action.cases, shelf, (stock.weekday + 1) % 5), -cost
-
-
-class Cluster(NamedTuple):
-    jobs: int
-    running: int
-    booting: int
-    surge: bool
-
-
-class Autoscaler(up.Problem):
-    """Start and stop workers that are slow to boot. Surges last for hundreds of steps. Costs are in dollars."""
-
-    room: int = 80
-    workers: int = 8
-    arrival_chances: tuple[float, ...] = (0.1, 0.42)
-    surge_changes: tuple[float, ...] = (0.002, 0.005)
-    finish_chance: float = 0.12
-    boot_chance: float = 0.06
-    worker_cost: float = 4e-4
-    launch_cost: float = 4e-3
-    waiting_cost: float = 4e-5
-    drop_cost: float = 1e-2
-
-    actions = ("stop one", "hold", "start one")
-
-    def start(self, rng):
-        return Cluster(0, 2, 0, False)
-
-    def allowed(self, cluster, action):
-        if action == 0:
-            return cluster.running > 1
-        return action == 1 or cluster.running + cluster.booting < self.workers
-
-    def step(self, cluster, action, rng):
-        running, booting = cluster.running - int(action == 0), cluster.booting + int(action == 2)
-        jobs = cluster.jobs - rng.binomial(min(cluster.jobs, running), self.finish_chance)
-        jobs += rng.binomial(2, self.arrival_chances[int(cluster.surge)])
-        booted = rng.binomial(booting, self.boot_chance)
-        surge = cluster.surge != rng.bernoulli(self.surge_changes[int(cluster.surge)])
-        cost = self.worker_cost * (running + booting) + self.launch_cost * (action == 2)
-        cost += self.waiting_cost * cluster.jobs + self.drop_cost * max(jobs - self.room, 0)
-        return Cluster(min(jobs, self.room), running + booted, booting - booted, surge), -cost
-
 
 SOUND, PATCHED, BROKEN = 0, 1, 2
 
@@ -277,13 +187,214 @@ class Radio(up.Problem):
         return Link(min(max(link.signal + drift, 0), 5), rate, through), self.bit_rates[rate] * through
 
 
+class Bay(NamedTuple):
+    first_pass: int
+    at_furnace: int
+    baking: int
+    second_pass: int
+    stepper_up: bool
+
+
+class Fab(up.Problem):
+    """Wafer lots visit a stepper, a batch furnace and the same stepper again. The stepper breaks down, and a firing
+    costs the same however full it is. A step is one event of the uniformised chain."""
+
+    room: int = 14
+    furnace_slots: int = 5
+    stepper_rates: tuple[float, ...] = (2.4, 2.0)
+    furnace_rate: float = 0.3
+    failure_rate: float = 0.02
+    repair_rate: float = 0.15
+    margin: float = 4000.0
+    firing_cost: float = 2500.0
+    holding: tuple[float, ...] = (8.0, 14.0, 22.0)  # before the first pass, between the passes, after the furnace
+
+    actions = up.Choices(release=("no", "yes"), stepper=("first pass", "second pass"), furnace=("wait", "fire"))
+
+    def start(self, rng):
+        return Bay(0, 0, 0, 0, True)
+
+    def step(self, bay, action, rng):
+        first, waiting, baking, second, working = bay
+        profit = -self.holding[0] * first - self.holding[1] * (waiting + baking) - self.holding[2] * second
+        first = min(first + action.release, self.room)
+        if action.furnace == 1 and baking == 0 and waiting > 0:
+            baking = min(waiting, self.furnace_slots)
+            waiting, profit = waiting - baking, profit - self.firing_cost
+        pace = max(self.stepper_rates)
+        event = rng.categorical((pace, self.furnace_rate, self.failure_rate, self.repair_rate))
+        if event == 0 and working and rng.bernoulli(self.stepper_rates[action.stepper] / pace):
+            if action.stepper == 0 and first > 0 and waiting < self.room:
+                first, waiting = first - 1, waiting + 1
+            elif action.stepper == 1 and second > 0:
+                second, profit = second - 1, profit + self.margin
+        elif event == 1 and second + baking <= self.room:
+            second, baking = second + baking, 0
+        elif event >= 2:
+            working = event == 3
+        return Bay(first, waiting, baking, second, working), profit
+
+
+class Stores(NamedTuple):
+    ready: int
+    cores: int
+    in_build: int
+
+
+class Remanufacturer(up.Problem):
+    """Meet the demand for gearboxes by building new ones, which takes a week, or by refurbishing returned cores,
+    which is quick but may fail. Each line has a set-up cost, and they share labour. Money is in thousands."""
+
+    room: int = 20
+    core_room: int = 12
+    demand: float = 3.0
+    returns: float = 1.6
+    labour: int = 10
+    build_lot: int = 2
+    refurbish_lot: int = 3
+    refurbish_yield: float = 0.8
+    price: float = 2.0
+    set_ups: tuple[float, ...] = (2.5, 1.2)  # to build, to refurbish
+    unit_costs: tuple[float, ...] = (1.0, 0.35)
+    holding: tuple[float, ...] = (0.09, 0.04)  # for a gearbox, for a core
+    disposal_cost: float = 0.3
+    goodwill_cost: float = 0.6
+
+    actions = up.Choices(build=5, refurbish=4)
+    discount = 0.97
+
+    def start(self, rng):
+        return Stores(5, 2, 0)
+
+    def allowed(self, stores, action):
+        built, stripped = self.build_lot * action.build, self.refurbish_lot * action.refurbish
+        fits = stores.ready + stores.in_build + built + stripped <= self.room
+        return fits and stripped <= stores.cores and built + stripped <= self.labour
+
+    def step(self, stores, action, rng):
+        built, stripped = self.build_lot * action.build, self.refurbish_lot * action.refurbish
+        ready = stores.ready + stores.in_build + rng.binomial(stripped, self.refurbish_yield)
+        wanted = rng.binomial(6, self.demand / 6)
+        sold = min(wanted, ready)
+        cores = stores.cores - stripped + rng.binomial(3, self.returns / 3)
+        dumped = max(cores - self.core_room, 0)
+        cost = self.set_ups[0] * (built > 0) + self.set_ups[1] * (stripped > 0)
+        cost += self.unit_costs[0] * built + self.unit_costs[1] * stripped
+        cost += self.holding[0] * (ready - sold) + self.holding[1] * (cores - dumped)
+        cost += self.disposal_cost * dumped + self.goodwill_cost * (wanted - sold)
+        return Stores(ready - sold, cores - dumped, built), self.price * sold - cost
+
+
+class Section(NamedTuple):
+    roughness: int
+    fouling: int
+    tamper_near: bool
+
+
+class Railway(up.Problem):
+    """Keep a section of track level. Tamping crushes the ballast, so the track settles faster each time until it is
+    cleaned or renewed. The tamper is cheap only while it is in the district. Time is in months."""
+
+    roughest: int = 17
+    foulest: int = 10
+    settling: tuple[float, ...] = (0.1, 0.05)  # the chance on clean ballast, and what each grade of fouling adds
+    speed_limit_at: int = 12
+    ride_cost: float = 6.0
+    delay_cost: float = 900.0
+    closure_cost: float = 6000.0
+    tamping_costs: tuple[float, ...] = (3500.0, 800.0)  # with the tamper far, near
+    cleaning_cost: float = 7000.0
+    renewal_cost: float = 16000.0
+    tamper_moves: tuple[float, ...] = (0.12, 0.45)  # the chances that it comes, that it goes
+
+    actions = ("run", "tamp", "clean ballast", "renew")
+
+    def start(self, rng):
+        return Section(2, 0, False)
+
+    def step(self, section, action, rng):
+        roughness, fouling, near = section
+        if action == 0:
+            cost = self.ride_cost * roughness**2 + self.delay_cost * (roughness >= self.speed_limit_at)
+            cost += self.closure_cost * (roughness == self.roughest)
+            roughness += rng.binomial(3, self.settling[0] + self.settling[1] * fouling)
+            near = near != rng.bernoulli(self.tamper_moves[int(near)])
+            return Section(min(roughness, self.roughest), fouling, near), -cost, 1.0
+        if action == 1:
+            months, cost = 0.05 if near else 0.2, self.tamping_costs[int(near)]
+            roughness = min(roughness, fouling // 2 + rng.binomial(2, 0.5))
+            fouling = min(fouling + 1, self.foulest)
+        elif action == 2:
+            months, cost = 0.25 + 0.25 * rng.binomial(2, 0.3), self.cleaning_cost
+            fouling = fouling // 3
+        else:
+            months, cost = (0.75, 1.0, 2.5)[rng.categorical((0.5, 0.4, 0.1))], self.renewal_cost
+            roughness, fouling = 0, 0
+        return Section(roughness, fouling, near), -cost - self.closure_cost * months, months
+
+
+class Worklist(NamedTuple):
+    cases: tuple[int, ...]
+    clock: int
+    beds: int
+    kit: int
+    closed: bool
+
+
+class Theatre(up.Problem):
+    """Choose the next case for an operating theatre, or close for the day. Major cases need an intensive-care bed,
+    a change of kit takes time, and no case may start unless it could end by the curfew. Time is in quarter hours."""
+
+    booked: tuple[int, ...] = (4, 3, 2, 2)
+    shortest: tuple[int, ...] = (2, 4, 6, 9)
+    overruns: tuple[int, ...] = (1, 2, 4, 6)
+    kits: tuple[int, ...] = (0, 1, 0, 1)
+    tariffs: tuple[float, ...] = (6.0, 17.0, 33.0, 52.0)
+    major_from: int = 2
+    changeover: int = 2
+    session: int = 34
+    curfew: int = 44
+    overtime_cost: float = 7.0
+    cancellation_cost: float = 5.0
+    bed_chance: float = 0.04  # that a bed comes free in a quarter hour
+
+    actions = ("scope", "hernia", "bowel", "spine", "close")
+
+    def start(self, rng):
+        return Worklist(self.booked, 0, rng.integers(0, 3), 0, False)
+
+    def least_time(self, day, case):
+        return self.shortest[case] + self.changeover * int(self.kits[case] != day.kit)
+
+    def allowed(self, day, case):
+        if case == 4:
+            return True
+        has_bed = case < self.major_from or day.beds > 0
+        return day.cases[case] > 0 and has_bed and day.clock + self.least_time(day, case) <= self.curfew
+
+    def step(self, day, case, rng):
+        if case == 4:
+            return Worklist((0, 0, 0, 0), 0, 0, 0, True), -self.cancellation_cost * sum(day.cases)
+        taken = self.least_time(day, case) + rng.binomial(self.overruns[case], 0.35)
+        overtime = max(day.clock + taken - max(day.clock, self.session), 0)
+        beds = day.beds - int(case >= self.major_from) + rng.bernoulli(1 - (1 - self.bed_chance) ** taken)
+        cases = up.put(day.cases, case, day.cases[case] - 1)
+        after = Worklist(cases, day.clock + taken, min(beds, 2), self.kits[case], False)
+        return after, self.tariffs[case] - self.overtime_cost * overtime
+
+    def is_terminal(self, day):
+        return day.closed
+
+
 PROBLEMS = {
-    "distribution": Distribution(),
-    "autoscaler": Autoscaler(),
     "mine": Mine(),
     "timber": Timber(),
     "crystalliser": Crystalliser(),
     "radio": Radio(),
+    "fab": Fab(),
+    "remanufacturer": Remanufacturer(),
+    "railway": Railway(),
+    "theatre": Theatre(),
 }
 
 

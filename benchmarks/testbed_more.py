@@ -1,4 +1,4 @@
-"""Four more problems with exact optima, for judging the default trainer."""
+"""Six more problems with exact optima, for judging the default trainer."""
 
 import math
 from functools import cache
@@ -134,7 +134,103 @@ class Trucker(up.Problem):
         return self.offer(town, rng), -1.5 * self.fuel, 1.5
 
 
-PROBLEMS = {"battery": Battery(), "pig": Pig(), "junction": Junction(), "trucker": Trucker()}
+class Pipeline(NamedTuple):
+    pallets_due: int
+    warehouse: int
+    on_van: int
+    shelf: int  # negative for back orders
+    weekday: int
+
+
+class Distribution(up.Problem):
+    """A warehouse buys pallets from an erratic supplier, one order at a time, and sends a shop cases by van."""
+
+    demand: tuple[float, ...] = (1.2, 1.2, 1.6, 2.2, 3.0)
+    pallet: int = 8
+    warehouse_room: int = 48
+    shelf_room: int = 14
+    most_owed: int = 5
+    delivery_chance: float = 0.35
+    order_cost: float = 120.0
+    van_cost: float = 25.0
+    warehouse_holding: float = 1.0
+    shelf_holding: float = 3.0
+    back_order_cost: float = 30.0
+    lost_sale_cost: float = 150.0
+
+    actions = up.Choices(pallets=4, cases=7)
+
+    def start(self, rng):
+        return Pipeline(0, 16, 0, 6, 0)
+
+    def allowed(self, stock, action):
+        if action.cases > min(stock.warehouse, self.shelf_room - stock.shelf - stock.on_van):
+            return False
+        fits = stock.warehouse + self.pallet * action.pallets <= self.warehouse_room
+        return action.pallets == 0 or (stock.pallets_due == 0 and fits)
+
+    def step(self, stock, action, rng):
+        warehouse, due = stock.warehouse - action.cases, stock.pallets_due + action.pallets
+        if stock.pallets_due > 0 and rng.bernoulli(self.delivery_chance):
+            warehouse, due = warehouse + self.pallet * due, 0
+        shelf = stock.shelf + stock.on_van - rng.binomial(4, self.demand[stock.weekday] / 4)
+        lost, shelf = max(-self.most_owed - shelf, 0), max(shelf, -self.most_owed)
+        cost = self.order_cost * (action.pallets > 0) + self.van_cost * (action.cases > 0)
+        cost += self.warehouse_holding * warehouse + self.shelf_holding * max(shelf, 0)
+        cost += self.back_order_cost * max(-shelf, 0) + self.lost_sale_cost * lost
+        return Pipeline(due, warehouse, action.cases, shelf, (stock.weekday + 1) % 5), -cost
+
+
+class Cluster(NamedTuple):
+    jobs: int
+    running: int
+    booting: int
+    surge: bool
+
+
+class Autoscaler(up.Problem):
+    """Start and stop workers that are slow to boot. Surges last for hundreds of steps. Costs are in dollars."""
+
+    room: int = 80
+    workers: int = 8
+    arrival_chances: tuple[float, ...] = (0.1, 0.42)
+    surge_changes: tuple[float, ...] = (0.002, 0.005)
+    finish_chance: float = 0.12
+    boot_chance: float = 0.06
+    worker_cost: float = 4e-4
+    launch_cost: float = 4e-3
+    waiting_cost: float = 4e-5
+    drop_cost: float = 1e-2
+
+    actions = ("stop one", "hold", "start one")
+
+    def start(self, rng):
+        return Cluster(0, 2, 0, False)
+
+    def allowed(self, cluster, action):
+        if action == 0:
+            return cluster.running > 1
+        return action == 1 or cluster.running + cluster.booting < self.workers
+
+    def step(self, cluster, action, rng):
+        running, booting = cluster.running - int(action == 0), cluster.booting + int(action == 2)
+        jobs = cluster.jobs - rng.binomial(min(cluster.jobs, running), self.finish_chance)
+        jobs += rng.binomial(2, self.arrival_chances[int(cluster.surge)])
+        booted = rng.binomial(booting, self.boot_chance)
+        surge = cluster.surge != rng.bernoulli(self.surge_changes[int(cluster.surge)])
+        cost = self.worker_cost * (running + booting) + self.launch_cost * (action == 2)
+        cost += self.waiting_cost * cluster.jobs + self.drop_cost * max(jobs - self.room, 0)
+        return Cluster(min(jobs, self.room), running + booted, booting - booted, surge), -cost
+
+
+PROBLEMS = {
+    "battery": Battery(),
+    "pig": Pig(),
+    "junction": Junction(),
+    "trucker": Trucker(),
+    "distribution": Distribution(),
+    "autoscaler": Autoscaler(),
+}
 
 
 @cache
