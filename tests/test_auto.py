@@ -83,7 +83,7 @@ def test_a_long_run_checkpoints(tmp_path, monkeypatch):
     monkeypatch.setattr(driver, "_CHECKPOINT_SECONDS", 0.0)
 
     def die(progress):
-        if progress.steps > 2e5:
+        if progress.steps > 6e5:
             raise SystemExit
 
     with pytest.raises(SystemExit):

@@ -48,6 +48,7 @@ class Ascent:
         self._updates, self._rows, self._lived = 0, _BLOCK, 0
         self._spread, self._branch_spread, self._signal, self._heat = 0.0, 0.0, 1.0, 1.0
         self._sample: Points | None = None
+        self._critic_first = min(_CRITIC_FIRST, max(6, 0.15 * lanes.meter.step_limit / (_BLOCK * lanes.count)))
 
     def choices(self) -> dict[str, Any]:
         world, branching = self.lanes.world, self._chance * self.mixing_time / (self.mixing_time + 10)
@@ -92,14 +93,14 @@ class Ascent:
         size = min(0.5, max(0.03, 80 * steps / (self.age + 1)))
         critic.step(of_critic.sum(axis=0, dtype=np.float64) / steps, size, self._spread / 2)
         critic.centre(means[sums.VALUE], (1 - now["beta"]) / charge if lanes.world.objective == "average" else 1.0)
-        if self._updates > _CRITIC_FIRST:
+        if self._updates > self._critic_first:
             self._move_policy(of_actor, steps, now)
             self.age += steps
             self.average += min(1.0, steps / (_AVERAGED * self.age)) * (self.actor.parameters - self.average)
         return totals
 
     def _measure(self, means: Floats) -> None:
-        news = 1.0 if self._updates <= _CRITIC_FIRST else 0.1
+        news = 1.0 if self._updates <= self._critic_first else 0.1
         self._spread += news * (math.sqrt(means[sums.POWER]) - self._spread)
         self._branch_spread += news * (math.sqrt(means[sums.BRANCH_POWER]) - self._branch_spread)
         if means[sums.CHANGE_POWER] > 0:  # For a first-order autoregression this is its relaxation time.
