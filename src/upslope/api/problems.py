@@ -14,7 +14,10 @@ from upslope.problem.contract import Problem, parameters_of
 
 
 def load_problem(source: Any, /, **parameters: Any) -> Any:
-    """A problem from a built-in name, `file.py[:Class]`, a class or an instance, with these parameters changed."""
+    """A problem from a built-in name, `file.py[:Class]`, a class or an instance, with these parameters changed.
+
+    A `.pomdp` or `.mdp` file gives a model.
+    """
     if isinstance(source, str | os.PathLike):
         source = _find(os.fspath(source))
     if isinstance(source, Model):
@@ -42,6 +45,11 @@ def _find(reference: str) -> Any:
     path, name = split_reference(reference)
     if path.lower().endswith(".py"):
         return _from_file(path, name)
+    if reference.lower().endswith((".pomdp", ".mdp")):
+        from upslope.formats.pomdp.reader import read_pomdp
+        from upslope.model.splitting import model_of
+
+        return model_of(read_pomdp(reference), os.path.basename(reference))
     key = reference.lower().replace("_", "-")
     require(key in BUILT_IN, f"{unknown('problem', reference, BUILT_IN)}, or give a file")
     module, name, _ = BUILT_IN[key]

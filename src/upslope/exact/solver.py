@@ -98,7 +98,10 @@ def solve_model(model: Model, plan: Plan) -> Solution:
 def lookup_policy(model: Model, pairs: Array) -> Policy:
     """The policy that takes each state's pair. It sees the whole state if observations do not tell states apart."""
     if model.sights is None or model.partly_observed:
-        spaces, live = Spaces(model.state, model.spaces.actions, model.spaces.masked), pairs >= 0
+        spaces = Spaces(model.state, model.spaces.actions, model.spaces.masked, model.state_labels)
+        live = np.flatnonzero(pairs >= 0)
+        if model.source is not None:  # Copies of a state have the same future, so one speaks for all.
+            live = live[np.unique(model.origins[live], return_index=True)[1]]
         return LookupPolicy(spaces, np.zeros(0), model.states[live], model.pair_actions[pairs[live]])
     choices = np.repeat(model.pair_actions[pairs], np.diff(model.sights.first))
     return LookupPolicy(model.spaces, np.zeros(0), model.sights.observations[model.sights.shown], choices)

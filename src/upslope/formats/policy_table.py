@@ -22,9 +22,12 @@ def write_policy_table(path: PathLike, spaces: Spaces, observations: Floats, cho
     order, actions = np.lexsort(observations.T[::-1]), spaces.actions
     headings = [f"action.{field}" if field in spaces.observation.names else field for field in actions.fields]
     headings = headings or ["action" if "action" not in spaces.observation.names else "action.taken"]
+    seen = ("observation" if spaces.starts_blind else "state",) if spaces.labels else spaces.observation.names
 
     def columns() -> Iterator[Any]:
-        for column in observations[order].T:
+        if spaces.labels:
+            yield [as_text(spaces.describe(row)) for row in observations[order]]
+        for column in () if spaces.labels else observations[order].T:
             whole = (column == np.rint(column)).all() and np.abs(column).max() < 2**53
             yield (column.astype(np.int64) if whole else column).tolist()
         for labels, indices in zip(actions.labels, np.unravel_index(choices[order], actions.sizes), strict=True):
@@ -33,6 +36,6 @@ def write_policy_table(path: PathLike, spaces: Spaces, observations: Floats, cho
     with write_atomically(path) as file:
         text = io.TextIOWrapper(file, "utf-8", newline="")
         writer = csv.writer(text)
-        writer.writerow(map(as_text, (*spaces.observation.names, *headings)))
+        writer.writerow(map(as_text, (*seen, *headings)))
         writer.writerows(zip(*columns(), strict=True))
         text.detach()

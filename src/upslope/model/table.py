@@ -11,6 +11,7 @@ from upslope.core.arrays import Array, Floats
 from upslope.core.layout import Layout
 from upslope.core.runs import offsets, owners, spans
 from upslope.model.arrays import table_from_arrays
+from upslope.model.pomdp import Pomdp
 from upslope.problem.objective import Judged
 from upslope.problem.spaces import Spaces
 
@@ -44,6 +45,9 @@ class Model(Judged):
     durations: Floats | None = None  # for each outcome; None when every step takes 1
     measures: dict[str, Floats]  # expected, for each pair
     sights: Sights | None = None  # None when the observation is the state
+    state_labels: tuple[str, ...] = ()  # names for the values of a state that is one integer
+    costs: bool = False  # whether the rewards are the negatives of costs, and are shown as those
+    source: Pomdp | None = None  # the file that was read; several states here may be copies of one state there
 
     @staticmethod
     def from_arrays(
@@ -86,7 +90,7 @@ class Model(Judged):
     @cached_property
     def partly_observed(self) -> bool:
         """Whether some observation can come from two states."""
-        return self.sights is not None and len(self.sights.shown) > len(self.sights.observations)
+        return self.sights is not None and bool((np.bincount(self.sights.shown) > 1).any())
 
     @cached_property
     def seen(self) -> Sights:
@@ -102,7 +106,14 @@ class Model(Judged):
         masks[rows, self.pair_actions[pairs]] = True
         return masks
 
+    @cached_property
+    def origins(self) -> Array:
+        """The number that each state has for the user, which copies of one state share."""
+        return np.arange(self.state_count) if self.source is None else self.states[:, 0].astype(np.int64)
+
     def describe(self, state: int) -> str:
+        if self.state_labels:
+            return self.state_labels[int(self.states[state, 0])]
         return repr(self.state.build(self.states[state]))
 
     def with_objective(self, discount: float | None = None, average: bool = False) -> "Model":
@@ -111,7 +122,7 @@ class Model(Judged):
             return model
         # Plain arrays end an episode with a state that absorbs and pays nothing.
         busy = (self.rewards != 0) | (np.diff(self.first_outcome) > 1)
-        busy |= self.successors[self.first_outcome[:-1]] != self.pair_states
+        busy |= self.origins[self.successors[self.first_outcome[:-1]]] != self.origins[self.pair_states]
         ends = ~np.logical_or.reduceat(busy, self.first_pair[:-1])
         return dataclasses.replace(model.keeping(~ends[self.pair_states]), episodic=True) if ends.any() else model
 
@@ -119,9 +130,14 @@ class Model(Judged):
         """The model with only the pairs in a mask."""
         pairs = np.flatnonzero(kept)
         outcomes = spans(self.first_outcome, pairs)[1]
+        first_pair, sights = offsets(kept)[self.first_pair], self.sights
+        if sights is not None:  # A state that is left without pairs is terminal, and shows nothing.
+            live = (np.diff(first_pair) > 0)[owners(sights.first)]
+            sights = Sights(offsets(live)[sights.first], sights.shown[live], sights.chances[live], sights.observations)
         return dataclasses.replace(
             self,
-            first_pair=offsets(kept)[self.first_pair],
+            first_pair=first_pair,
+            sights=sights,
             pair_actions=self.pair_actions[pairs],
             rewards=self.rewards[pairs],
             first_outcome=offsets(np.diff(self.first_outcome)[pairs]),

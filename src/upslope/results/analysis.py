@@ -18,6 +18,16 @@ def _largest(figures: Array) -> Array:
     return places[np.argsort(-figures[places], kind="stable")[:_LISTED]]
 
 
+def _by_origin(model: Any, figures: Floats) -> Floats:
+    """Figures of states, with those of a state's copies summed in the first of them."""
+    if model.source is None:
+        return figures
+    _, firsts, owners = np.unique(model.origins, return_index=True, return_inverse=True)
+    sums = np.zeros_like(figures)
+    np.add.at(sums, firsts[owners], figures)
+    return sums
+
+
 class Mixing(NamedTuple):
     time: float  # τ* in steps; infinite for a chain that is periodic or has several recurrent classes
     kind: str  # "exact", "estimated" or "at least"
@@ -38,13 +48,13 @@ class Flows(Evaluation):
     method: str | None = None  # what found it
 
     def heaviest(self) -> list[dict[str, Any]]:
-        names = self.model.spaces.actions.names
-        pairs = (divmod(int(place), len(names)) for place in _largest(self.pair_flows.ravel()))
+        names, flows = self.model.spaces.actions.names, _by_origin(self.model, self.pair_flows)
+        pairs = (divmod(int(place), len(names)) for place in _largest(flows.ravel()))
         return [
             {
                 "state": self.model.describe(state),
                 "action": names[action],
-                "flow": float(self.pair_flows[state, action]),
+                "flow": float(flows[state, action]),
             }
             for state, action in pairs
         ]
@@ -85,6 +95,8 @@ class Analysis(Evaluation):
     def to_json(self) -> dict[str, Any]:
         describe = self.model.describe
         sizes, chances = (np.bincount(self.classes + 1, weights)[1:] for weights in (None, self.stationary))
+        shares = _by_origin(self.model, self.stationary)
+        worths = _by_origin(self.model, np.where(self.stationary > 0, self.values, 0.0) * self.stationary)
         summary = {
             "states": self.model.state_count,
             "reached": self.reached.sum(),
@@ -100,8 +112,8 @@ class Analysis(Evaluation):
                 for c in _largest(chances)
             ],
             "likeliest": [
-                {"state": describe(state), "stationary": self.stationary[state], "value": self.values[state]}
-                for state in _largest(self.stationary)
+                {"state": describe(state), "stationary": shares[state], "value": worths[state] / shares[state]}
+                for state in _largest(shares)
             ],
         }
         if self.flows:

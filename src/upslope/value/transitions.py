@@ -139,7 +139,7 @@ class Simulator(Source):
             row, action = missed[0]
             raise PolicyError(
                 f"the policy takes action {self.spaces.actions.names[action]} at observation "
-                f"{self.spaces.observation.build(seen[row])}, but the behaviour never does"
+                f"{self.spaces.describe(seen[row])}, but the behaviour never does"
             )
         taken = case_of, actions.ravel()
         return (wanted[taken] / offered[taken]).reshape(actions.shape)
