@@ -4,6 +4,7 @@ import importlib
 import sys
 
 SECTIONS = ("startup", "gradients", "critic", "ascent", "coverage", "exact", "control", "auto", "fitted", "td")
+SECTIONS += ("pomdp_files",)
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or SECTIONS:

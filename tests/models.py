@@ -52,3 +52,10 @@ def long_queue(size, up_chance=0.3, down_chance=0.5):
     stay[0], stay[-1] = 1 - up_chance, 1 - down_chance
     P = sparse.diags([np.full(size - 1, down_chance), stay, np.full(size - 1, up_chance)], [-1, 0, 1])
     return chain(P, -np.arange(size))
+
+
+def assert_same_source(model, other):
+    """Two models came from files that mean the same, bit for bit."""
+    for name, value in vars(model.source).items():
+        given = getattr(other.source, name)
+        assert not (value != given).nnz if hasattr(value, "nnz") else np.array_equal(value, given), (other.name, name)

@@ -4,6 +4,7 @@ import csv
 
 import numpy as np
 import pytest
+from models import assert_same_source
 
 import upslope as up
 
@@ -42,3 +43,9 @@ def test_values_match(files):
             assert uniform.reward == close(model, row, "uniform_policy_value"), model.name
         else:
             assert best.objective == "average", model.name
+
+
+def test_round_trips_change_nothing(files, tmp_path):
+    for model, _ in files:
+        up.write_pomdp(model, tmp_path / model.name)
+        assert_same_source(up.load_problem(tmp_path / model.name), model)

@@ -14,6 +14,7 @@ from upslope.api.control import lookahead as lookahead
 from upslope.api.control import lspi as lspi
 from upslope.api.control import q_learning as q_learning
 from upslope.api.control import sarsa as sarsa
+from upslope.api.exporting import write_pomdp as write_pomdp
 from upslope.api.fitted import fitted_value_iteration as fitted_value_iteration
 from upslope.api.fitted import max_norm_expansion as max_norm_expansion
 from upslope.api.gradients import critic_gradient as critic_gradient
@@ -52,6 +53,7 @@ from upslope.functions.families import Polynomial as Polynomial
 from upslope.functions.families import Radial as Radial
 from upslope.functions.families import RandomFeatures as RandomFeatures
 from upslope.functions.families import Tiles as Tiles
+from upslope.model.pomdp import Pomdp as Pomdp
 from upslope.model.table import Model as Model
 from upslope.policy.base import Agent as Agent
 from upslope.policy.base import Policy as Policy

@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 import upslope as up
 from upslope.cli.options import Average, Discount, FeaturesOption, Json, MaxStates, ProblemArgument, Set
-from upslope.cli.printing import Answer, ProgressLine, objective, score_rows, table
+from upslope.cli.printing import Answer, ProgressLine, table
 from upslope.cli.values import open_problem, parse_count, parse_value
+from upslope.cli.wording import Wording
 
 _SHOWN = 8
 _FLOWS = {"average": "flow a unit of time", "total": "flow an episode", "discounted": "discounted flow"}
@@ -29,9 +30,11 @@ def analyze(
     as_json: Json = False,
 ) -> Answer:
     """Study a policy's chain exactly: structure, stationary distribution, mixing time, gradients and flows."""
+    chosen = open_problem(problem, parameters)
+    words = Wording(chosen)
     with ProgressLine() as progress:
         result = up.analyze(
-            open_problem(problem, parameters),
+            chosen,
             policy,
             beta=beta,
             parameters=None if theta is None else parse_value(theta),
@@ -42,21 +45,23 @@ def analyze(
             progress=progress,
         )
     data = result.to_json()
-    rows = [["objective", objective(result)], ["policy", policy], *score_rows(result)]
+    rows = [*words.objective_rows(result), ["policy", policy], *words.score_rows(result)]
     if result.status is not up.Status.OK:
-        rows.append(["status", f"{result.status}: {result.status.message}"])
+        rows.append(words.status_row(result))
     if result.eta is not None and result.objective != "average":
-        rows.append(["long-run average", f"{result.eta:.7g}"])
-    likeliest = [[row["state"], f"{row['stationary']:.6g}", f"{row['value']:.6g}"] for row in data["likeliest"]]
+        rows.append(["long-run average", f"{words.shown(result.eta):.7g}"])
+    likeliest = [
+        [row["state"], f"{row['stationary']:.6g}", f"{words.shown(row['value']):.6g}"] for row in data["likeliest"]
+    ]
     parts = [
         rows + _structure(data) + _mixing(result),
-        [["likeliest states", "stationary", f"J at beta {beta}"], *likeliest],
+        [["likeliest states", "stationary", f"{'cost ' * words.costs}J at beta {beta}"], *likeliest],
     ]
     if result.flows:
         heaviest = [[row["state"], row["action"], f"{row['flow']:.6g}"] for row in data["flows"]["heaviest"]]
         parts.append([["heaviest flows", "action", _FLOWS[result.objective]], *heaviest])
     if result.gradient is not None:
-        parts += _gradients(result, data["gradient_norm"])
+        parts += _gradients(result, data["gradient_norm"], words)
     return Answer(data, "\n\n".join(map(table, parts)), result.status.trustworthy)
 
 
@@ -84,14 +89,14 @@ def _mixing(result: Any) -> list[list[str]]:
     return [["mixing time", words], ["distance" if kind == "exact" else "distance, estimated", curve]]
 
 
-def _gradients(result: Any, norm: float) -> list[list[list[str]]]:
-    true, biased = result.gradient, result.beta_gradient
+def _gradients(result: Any, norm: float, words: Wording) -> list[list[list[str]]]:
+    true, biased = words.shown(result.gradient), words.shown(result.beta_gradient)
     shown = sorted(abs(true).argsort()[::-1][:_SHOWN])
     title = "parameter" if len(true) <= _SHOWN else f"steepest of {len(true):,} parameters"
     rows = [[str(k), f"{true[k]:+.6g}", f"{biased[k]:+.6g}"] for k in shown]
     share = "" if math.isnan(result.relative_gap) else f", {result.relative_gap:.2%} of the gradient"
     scale = "infinite" if result.gap_scale == math.inf else f"{result.gap_scale:.4g}"
     return [
-        [[title, "gradient", f"GPOMDP's limit at beta {result.beta}"], *rows],
+        [[title, "cost's " * words.costs + "gradient", f"GPOMDP's limit at beta {result.beta}"], *rows],
         [["gradient's norm", f"{norm:.6g}"], ["gap", f"{result.gap:.4g}{share}"], ["mixing time x (1 - beta)", scale]],
     ]

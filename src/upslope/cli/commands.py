@@ -7,8 +7,9 @@ from typer import Argument, Option
 import upslope as up
 from upslope.catalog import BUILT_IN
 from upslope.cli.options import Average, Discount, FeaturesOption, Json, MaxStates, ProblemArgument, Seed, Set, Threads
-from upslope.cli.printing import Answer, ProgressLine, objective, score_rows, table
+from upslope.cli.printing import Answer, ProgressLine, table
 from upslope.cli.values import open_problem, parse_count, parse_value
+from upslope.cli.wording import Wording
 from upslope.core.errors import require
 from upslope.core.files import check_writable
 
@@ -69,6 +70,7 @@ def train(
     _check_out(out)
     as_table = out is not None and out.lower().endswith(".csv")
     chosen = open_problem(problem, parameters)
+    words = Wording(chosen)
     model = up.build_model(chosen) if as_table else None  # A table needs the list of states, so fail early without it.
     require(not (as_table and deterministic is False), "a .csv table holds a deterministic policy")
     require(hidden is None or policy in (None, "network"), "--hidden goes only with --policy network")
@@ -82,7 +84,7 @@ def train(
         "exact": exact_gradients or None,
     }
     settings |= {"start": start, "basis": basis, "lam": lam, "epsilon": epsilon, "samples": samples}
-    with ProgressLine() as progress:
+    with ProgressLine(words.costs) as progress:
         result = up.train(
             chosen,
             method,
@@ -102,18 +104,16 @@ def train(
     saved = out if result.status.trustworthy or result.stopped is up.Status.INTERRUPTED else None
     if saved:
         _save(result.policy, saved, model)
-    rows = [["objective", objective(result)], *score_rows(result)]
+    rows = [*words.objective_rows(result), *words.score_rows(result)]
     if result.baseline:
-        rows.append(["baseline", score_rows(result.baseline)[0][1], str(baseline)])
+        rows.append(["baseline", words.score_rows(result.baseline)[0][1], str(baseline)])
     if "cause" in result.settings:
         rows.append(["cause", result.settings["cause"]])
     if result.optimum is not None:
-        words = "upper bound" if result.optimum_is_bound else "optimum"
-        gap = "" if result.gap is None else f", {result.gap:.2%} below it"
-        rows.append([words, f"{result.optimum:.7g}; this policy earns exactly {result.exact_reward:.7g}{gap}"])
+        rows.append(words.optimum_row(result))
     work = f"{len(result.history):,} iterations on exact gradients" if exact_gradients else f"{result.steps:,} steps"
     notes = [
-        _status_row(result),
+        words.status_row(result),
         ["training", f"{result.method}, {work} in {result.seconds:.1f} s"],
         _saved_row(saved, out),
     ]
@@ -152,9 +152,11 @@ def solve(
     require(not (fitted and out and out.lower().endswith(".csv")), "a fitted policy is saved as .npz, not as a table")
     given = {"averager": averager, "points": points and parse_value(points), "neighbours": neighbours, "draws": draws}
     settings = {name: value for name, value in given.items() if value is not None}
+    chosen = open_problem(problem, parameters)
+    words = Wording(chosen)
     with ProgressLine() as progress:
         result = up.solve(
-            open_problem(problem, parameters),
+            chosen,
             method,
             discount=discount,
             average=average,
@@ -170,9 +172,9 @@ def solve(
     size = f"{result.states:,} " + (f"points ({getattr(result, 'averager', '')})" if fitted else "states")
     work = f"{result.method}, {size}, {result.iterations} iterations in {result.seconds:.2f} s"
     rows = [
-        ["objective", objective(result)],
-        *score_rows(result),
-        _status_row(result),
+        *words.objective_rows(result),
+        *words.score_rows(result),
+        words.status_row(result),
         ["solver", work],
         _saved_row(saved, out),
     ]
@@ -190,10 +192,6 @@ def _save(policy: Any, path: str, model: Any = None) -> None:
         up.write_table(policy, path, model)
     else:
         policy.save(path)
-
-
-def _status_row(result: Any) -> list[str]:
-    return ["status", f"{result.status}: {result.status.message}"]
 
 
 def _saved_row(saved: str | None, out: str | None) -> list[str]:
@@ -215,8 +213,10 @@ def evaluate(
     as_json: Json = False,
 ) -> Answer:
     """Score policies, and each one's gain over the first."""
+    chosen = open_problem(problem, parameters)
+    words = Wording(chosen)
     result = up.compare(
-        open_problem(problem, parameters),
+        chosen,
         *policies,
         exact=exact,
         max_states=parse_count(max_states, "--max-states"),
@@ -227,11 +227,11 @@ def evaluate(
         average=average,
         features=features,
     )
-    rows = [["objective", objective(result)]]
+    rows = words.objective_rows(result)
     for score in result.policies:
-        rows += [["policy", str(score.name)], *([f"  {name}", *rest] for name, *rest in score_rows(score))]
+        rows += [["policy", str(score.name)], *([f"  {name}", *rest] for name, *rest in words.score_rows(score))]
         if score.status is not up.Status.OK:
-            rows.append(["  status", f"{score.status}: {score.status.message}"])
+            rows.append(["  status", words.status_row(score)[1]])
     return Answer(result.to_json(), table(rows), all(score.status.trustworthy for score in result.policies))
 
 
@@ -243,15 +243,15 @@ def check(
     as_json: Json = False,
 ) -> Answer:
     """Look for mistakes in a problem."""
-    result = up.check(open_problem(problem, parameters), discount=discount, average=average)
+    chosen = open_problem(problem, parameters)
+    words, result = Wording(chosen), up.check(chosen, discount=discount, average=average)
     rows = [
         ["problem", f"{result.name}, {'compiled' if result.compiled else 'interpreted'}"],
         ["parameters", ", ".join(f"{name}={value}" for name, value in result.parameters.items()) or "none"],
-        ["state", ", ".join(result.state)],
-        ["observation", ", ".join(result.observation)],
+        *words.space_rows(result),
         ["actions", result.actions.removeprefix("actions ")],
-        ["objective", objective(result)],
-        ["random play", score_rows(result)[0][1]],
+        *words.objective_rows(result),
+        ["random play", "cost " * words.costs + words.score_rows(result)[0][1]],
     ]
     ending = [*result.remarks, f"No mistakes found in {result.steps:,} steps of random play."]
     return Answer(result.to_json(), "\n".join([table(rows), *ending]))

@@ -4,7 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-ProblemArgument = Annotated[str, Argument(metavar="PROBLEM", help="A built-in name, or file.py[:Class].")]
+ProblemArgument = Annotated[
+    str, Argument(metavar="PROBLEM", help="A built-in name, file.py[:Class], or a .pomdp or .mdp file.")
+]
 Set = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter; NAME=@file.csv sets an array.")
 ]

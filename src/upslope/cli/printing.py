@@ -31,27 +31,6 @@ def table(rows: Iterable[Sequence[Any]]) -> str:
     )
 
 
-def objective(result: Any) -> str:
-    words = {
-        "average": "long-run average reward",
-        "total": "total reward an episode",
-        "discounted": f"reward from the start, discounted by {result.discount}",
-    }[result.objective]
-    return words + {0.95: ", with 95% intervals", 1.0: ", with proven bounds"}.get(result.coverage, "")
-
-
-def score_rows(result: Any) -> list[list[str]]:
-    figures = [("reward", result.reward, result), *((name, m.value, m) for name, m in result.measures.items())]
-    return [
-        [
-            name,
-            figure(value, of.interval),
-            *([] if of.gain is None else [f"gain {figure(of.gain, of.gain_interval, '+')}"]),
-        ]
-        for name, value, of in figures
-    ]
-
-
 class Answer(NamedTuple):
     data: dict[str, Any]
     text: str
@@ -64,8 +43,8 @@ class Answer(NamedTuple):
 class ProgressLine:
     """One line that redraws itself on a terminal; elsewhere a new line every few seconds."""
 
-    def __init__(self) -> None:
-        self._live, self._due = sys.stderr.isatty(), 0.0
+    def __init__(self, costs: bool = False) -> None:
+        self._live, self._due, self._costs = sys.stderr.isatty(), 0.0, costs
 
     def __call__(self, progress: Any) -> None:
         """Takes words, or an iteration of training."""
@@ -73,7 +52,8 @@ class ProgressLine:
             self._due = now + (0.1 if self._live else 2.0)
             text = progress
             if not isinstance(progress, str):
-                text = f"{progress.seconds:6.1f} s {progress.steps:>15,} steps   reward about {progress.reward:.6g}"
+                noun, value = ("cost", -progress.reward) if self._costs else ("reward", progress.reward)
+                text = f"{progress.seconds:6.1f} s {progress.steps:>15,} steps   {noun} about {value:.6g}"
             print(
                 f"\r{text}\x1b[K" if self._live else text, end="" if self._live else "\n", file=sys.stderr, flush=True
             )

@@ -32,12 +32,12 @@ class Scanner:
 
     def __init__(self, path: PathLike) -> None:
         try:
-            with Path(path).expanduser().open(encoding="utf-8-sig", errors="replace") as file:
-                text = file.read(MAX_BYTES + 1)
+            file = Path(path).expanduser()
+            if file.stat().st_size > MAX_BYTES:
+                raise TooLargeError(f"{path} is over the limit of {MAX_BYTES >> 20} MB")
+            text = file.read_text("utf-8-sig", errors="replace")
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
-        if len(text) > MAX_BYTES:
-            raise TooLargeError(f"{path} is over the limit of {MAX_BYTES >> 20} MB")
         self.path, self.text = path, _COMMENT.sub("", text).replace("−", "-").rstrip()
         self.at = 0  # just after the last thing taken
         if "\0" in self.text:

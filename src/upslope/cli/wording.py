@@ -1,0 +1,69 @@
+"""A result's figures in the problem's own terms: rewards, or costs."""
+
+from typing import Any
+
+import upslope as up
+from upslope.cli.printing import figure
+
+_COST_BOUND = (
+    "the problem is partly observed, so this optimum, which sees the whole state, is only a lower bound on what a "
+    "policy must pay"
+)
+
+
+class Wording:
+    def __init__(self, problem: Any) -> None:
+        model = problem if isinstance(problem, up.Model) else None
+        self.costs, self.source = bool(model and model.costs), model.source if model else None
+        self.noun = "cost" if self.costs else "reward"
+
+    def shown(self, reward: Any) -> Any:
+        return 0.0 - reward if self.costs else reward
+
+    def objective_rows(self, result: Any) -> list[list[str]]:
+        words = {
+            "average": f"long-run average {self.noun}",
+            "total": f"total {self.noun} an episode",
+            "discounted": f"{self.noun} from the start, discounted by {result.discount}",
+        }[result.objective]
+        claim = {0.95: ", with 95% intervals", 1.0: ", with proven bounds"}.get(result.coverage, "")
+        rows = [["objective", words + claim]]
+        if self.source and self.source.discount in (None, 1) and result.objective == "average":
+            why = "gives no discount" if self.source.discount is None else "has discount 1"
+            rows.append(["", f"the file {why}, so the average is used; --discount G overrides that"])
+        return rows
+
+    def score_rows(self, result: Any) -> list[list[str]]:
+        low, high = result.interval
+        interval = (self.shown(high), self.shown(low)) if self.costs else result.interval
+        own = [
+            self.noun,
+            figure(self.shown(result.reward), interval),
+            *_gain(result, "saving" if self.costs else "gain"),
+        ]
+        return [own, *([name, figure(m.value, m.interval), *_gain(m, "gain")] for name, m in result.measures.items())]
+
+    def space_rows(self, checkup: Any) -> list[list[str]]:
+        if not self.source:
+            return [["state", ", ".join(checkup.state)], ["observation", ", ".join(checkup.observation)]]
+        return [
+            [heading, f"{len(names):,}: {', '.join(names[:12])}{', ...' * (len(names) > 12)}" if names else "the state"]
+            for heading, names in (("states", self.source.states), ("observations", self.source.observations))
+        ]
+
+    def optimum_row(self, result: Any) -> list[str]:
+        bound, verb, side = ("lower", "costs", "above") if self.costs else ("upper", "earns", "below")
+        gap = "" if result.gap is None else f", {result.gap:.2%} {side} it"
+        return [
+            f"{bound} bound" if result.optimum_is_bound else "optimum",
+            f"{self.shown(result.optimum):.7g}; this policy {verb} exactly {self.shown(result.exact_reward):.7g}{gap}",
+        ]
+
+    def status_row(self, result: Any) -> list[str]:
+        if self.costs and result.status is up.Status.UPPER_BOUND:
+            return ["status", f"lower bound: {_COST_BOUND}"]
+        return ["status", f"{result.status}: {result.status.message.replace('reward', self.noun)}"]
+
+
+def _gain(result: Any, word: str) -> list[str]:
+    return [] if result.gain is None else [f"{word} {figure(result.gain, result.gain_interval, '+')}"]
