@@ -3,7 +3,19 @@
 import importlib
 import sys
 
-SECTIONS = ("startup", "gradients", "critic", "ascent", "coverage", "exact", "control", "auto", "fitted", "td")
+SECTIONS = (
+    "startup",
+    "gradients",
+    "critic",
+    "ascent",
+    "coverage",
+    "exact",
+    "control",
+    "auto",
+    "controllers",
+    "fitted",
+    "td",
+)
 SECTIONS += ("pomdp_files",)
 
 if __name__ == "__main__":

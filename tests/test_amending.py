@@ -97,7 +97,7 @@ def test_a_lattice_stratifies_every_draw():
     streams = np.zeros((64, 3), np.uint64)
     streams[:, LATTICE] = np.arange(64, dtype=np.uint64) << np.uint64(58)
     draws = np.array([[rng.integers(64) for _ in range(5)] for rng in Rng.on_each(streams)])
-    assert (np.sort(draws, axis=0).T == np.arange(64)).all() and abs(np.corrcoef(draws.T)[0, 1]) < 0.2
+    assert (np.arange(64) == np.sort(draws, axis=0).T).all() and abs(np.corrcoef(draws.T)[0, 1]) < 0.2
 
 
 def test_hidden_states_are_not_amended():
@@ -129,6 +129,7 @@ def test_its_kernels_stay_in_bounds():
         "import upslope as up, numpy as np; from problems import MM1\n"
         "from upslope.auto.survey import Survey; from upslope.simulation.meter import Meter\n"
         "survey = Survey(up.prepare(MM1()), Meter(), np.random.default_rng(0), 16)\n"
-        "survey.widen(np.bincount(survey.numbers_of(np.arange(20.0)[:, None]), minlength=16) * 1.0, 1000, up.make_policy(MM1(), 'uniform'))\n"
+        "shares = np.bincount(survey.numbers_of(np.arange(20.0)[:, None]), minlength=16) * 1.0\n"
+        "survey.widen(shares, 1000, up.make_policy(MM1(), 'uniform'))\n"
         "survey.deepen(np.ones(16), 1e4); assert not survey.closed\n"
     )

@@ -14,6 +14,9 @@ from upslope.api.control import lookahead as lookahead
 from upslope.api.control import lspi as lspi
 from upslope.api.control import q_learning as q_learning
 from upslope.api.control import sarsa as sarsa
+from upslope.api.controllers import istate_gpomdp as istate_gpomdp
+from upslope.api.controllers import make_controller as make_controller
+from upslope.api.controllers import write_graph as write_graph
 from upslope.api.exporting import write_pomdp as write_pomdp
 from upslope.api.fitted import fitted_value_iteration as fitted_value_iteration
 from upslope.api.fitted import max_norm_expansion as max_norm_expansion
@@ -57,6 +60,7 @@ from upslope.model.pomdp import Pomdp as Pomdp
 from upslope.model.table import Model as Model
 from upslope.policy.base import Agent as Agent
 from upslope.policy.base import Policy as Policy
+from upslope.policy.controller import ControllerPolicy as ControllerPolicy
 from upslope.policy.forms import Features as Features
 from upslope.policy.forms import Linear as Linear
 from upslope.policy.forms import Network as Network

@@ -13,14 +13,14 @@ from upslope.core.errors import InputError, require
 from upslope.core.layout import NUMBERS
 from upslope.exact.analysis import analyze_chances
 from upslope.exact.flows import optimal_flows, policy_flows
-from upslope.exact.induced import pair_chances
 from upslope.gradient.exact import Exact
 from upslope.policy.base import Policy
+from upslope.policy.controller import ControllerPolicy
 from upslope.results.analysis import Analysis, Flows
 from upslope.results.records import Gradient, warn_if_untrustworthy
 from upslope.simulation.binding import bind
-from upslope.simulation.choices import chooser_of
 from upslope.simulation.meter import Meter
+from upslope.training.exactly import chances_on
 
 
 def _at(policy: Any, parameters: Any) -> Any:
@@ -53,8 +53,10 @@ def analyze(
     require(isinstance(beta, NUMBERS) and 0 <= beta < 1, f"beta must be at least 0 and below 1, not {beta!r}")
     began, world = clock.now(), prepare(problem, discount=discount, average=average)
     player = _at(playable(world, policy, features), parameters)
-    choose, model = chooser_of(world, player), build_model(world, max_states=max_states, progress=progress)
-    result = analyze_chances(model, pair_chances(model, choose), float(beta), player, world.problem)
+    played = chances_on(world, build_model(world, max_states=max_states, progress=progress), player)
+    result = analyze_chances(
+        *played, float(beta), None if isinstance(player, ControllerPolicy) else player, world.problem
+    )
     result = dataclasses.replace(result, name=label_of(policy), seconds=clock.now() - began)
     warn_if_untrustworthy(result)
     return result
@@ -92,7 +94,7 @@ def flows(
         result = optimal_flows(build_model(problem, discount=discount, average=average, max_states=max_states))
     else:
         world = prepare(problem, discount=discount, average=average)
-        choose, model = chooser_of(world, playable(world, policy, features)), build_model(world, max_states=max_states)
-        result = dataclasses.replace(policy_flows(model, pair_chances(model, choose)), name=label_of(policy))
+        played = chances_on(world, build_model(world, max_states=max_states), playable(world, policy, features))
+        result = dataclasses.replace(policy_flows(*played), name=label_of(policy))
     warn_if_untrustworthy(result)
     return dataclasses.replace(result, seconds=clock.now() - began)

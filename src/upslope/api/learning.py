@@ -17,6 +17,7 @@ from upslope.core.files import PathLike, check_writable
 from upslope.functions.families import FAMILIES
 from upslope.gradient import conjpomdp as conjugate
 from upslope.gradient import olpomdp as online
+from upslope.gradient.memory import climbing as controllers
 from upslope.problem.world import World
 from upslope.results.records import Progress, Training, warn_if_untrustworthy
 from upslope.results.status import Status
@@ -27,6 +28,9 @@ METHODS: dict[str, Callable[..., Any]] = {
     "auto": trainer.learn,
     "conjpomdp": conjugate.learn,
     "olpomdp": online.learn,
+    "istate-gpomdp": controllers.istate_gpomdp,
+    "exp-gpomdp": controllers.exp_gpomdp,
+    "gamp": controllers.gamp,
     "sarsa": control.sarsa,
     "q-learning": control.q_learning,
     "lspi": policy_iteration.lspi,

@@ -13,7 +13,7 @@ from upslope.core import clock
 from upslope.core.errors import InputError, require, unknown
 from upslope.core.files import PathLike
 from upslope.core.runs import owners
-from upslope.exact.enumeration import enumerate_world
+from upslope.exact.enumeration import model_of
 from upslope.exact.solver import METHODS, plan_for, solve_model
 from upslope.formats.policy_table import write_policy_table
 from upslope.model.table import Model
@@ -37,14 +37,12 @@ def build_model(
     if isinstance(source, Model):
         return source.with_objective(discount, average)
     world = prepare(source, discount=discount, average=average)
-    if isinstance(world.problem, Model):
-        return world.problem.with_objective(world.discount, world.averaged)
 
     def watcher(expanded: int, found: int) -> None:
         if progress:
             progress(f"{found:,} states found, {expanded:,} expanded")
 
-    return enumerate_world(world, max_states, watcher)
+    return model_of(world, max_states, watcher)
 
 
 def solve(
@@ -92,6 +90,7 @@ def write_table(policy: Any, path: PathLike, problem: Any = None) -> None:
     """Write a deterministic policy as CSV. One that was not solved needs its problem, for the list of observations."""
     policy = getattr(policy, "policy", policy)
     if not isinstance(policy, LookupPolicy):
+        require(getattr(policy, "nodes", 1) == 1, "a table cannot hold a controller's memory: use write_graph")
         require(problem is not None and policy.deterministic, "a table needs a deterministic policy and its problem")
         model = build_model(problem)
         policy.spaces.check_fits(model.spaces)

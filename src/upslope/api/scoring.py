@@ -7,11 +7,9 @@ from upslope.api.planning import build_model
 from upslope.api.policies import label_of, playable
 from upslope.api.worlds import prepare
 from upslope.core.errors import require
-from upslope.exact.induced import pair_chances
-from upslope.exact.solver import evaluate_chances, with_gains
 from upslope.results.records import Comparison, Evaluation, warn_if_untrustworthy
-from upslope.simulation.choices import chooser_of
 from upslope.simulation.evaluation import Effort, evaluate_policies
+from upslope.training.exactly import score_exactly
 
 
 def compare(
@@ -36,9 +34,7 @@ def compare(
     world = prepare(problem, discount=discount, average=average)
     players = [playable(world, policy, features) for policy in policies]
     if exact:
-        choosers, model = [chooser_of(world, player) for player in players], build_model(world, max_states=max_states)
-        first, *others = (evaluate_chances(model, pair_chances(model, choose)) for choose in choosers)
-        scores = [first, *(with_gains(score, first) for score in others)]
+        scores = score_exactly(world, build_model(world, max_states=max_states), players)
     else:
         effort = None if steps is None else Effort.exactly(int(steps))
         scores = evaluate_policies(world, players, seed, threads=threads, effort=effort)

@@ -39,6 +39,11 @@ class Amender:
         self._rounds = self._quiet = self._defeats = 0
         self._choices = np.zeros(0, np.int32)  # by the survey's numbers; -1 where there is none
 
+    @property
+    def has_begun(self) -> bool:
+        """If so, the observation tells the states apart, and memory has nothing to add."""
+        return self._survey is not None
+
     def amend(self, climb: Climb) -> Iterate | None:
         """One round: see where the policy goes, sample there, solve, and race the result against the network."""
         meter, network, age = self.session.meter, climb.policy, climb.ascent.age

@@ -58,9 +58,13 @@ class Climb:
             session.settings.update(policy="network", hidden=self.policy.hidden, lanes=lanes, collapses=0, restarts=0)
             session.patience = min(1.0, 1000 / self.policy.parameter_count)
 
+    @property
+    def stalled(self) -> bool:
+        return self._tracker.stalled(0)
+
     def advance(self, challenged: bool) -> Iterate:
         """Learn until the next report. When `challenged`, a stalled network must beat a fresh one to go on."""
-        if challenged and self.ascent.age >= self._challenge_due and self._tracker.stalled(0):
+        if challenged and self.ascent.age >= self._challenge_due and self.stalled:
             self._challenge()
         self._rise()
         self.session.settings.update(self.ascent.choices(), mixing_time=float(self.ascent.mixing_time))

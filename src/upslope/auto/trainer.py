@@ -6,12 +6,17 @@ from typing import Any
 
 from upslope.auto.amending import Amender
 from upslope.auto.climbing import Climb
+from upslope.auto.remembering import Rememberer, hidden_model, plan
 from upslope.core.errors import require
 from upslope.core.simd import PACK
+from upslope.exact.enumeration import model_of
 from upslope.exact.solver import plan_for, solve_model
 from upslope.gradient import conjpomdp
+from upslope.gradient.memory.climbing import istate_gpomdp
+from upslope.gradient.memory.starts import MAX_NODES
 from upslope.model.table import Model
 from upslope.policy.base import Policy
+from upslope.policy.controller import ControllerPolicy
 from upslope.policy.forms import Network
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import uniform_policy
@@ -32,15 +37,29 @@ def learn(
     branching: float | None = None,
     lanes: int | None = None,
     amend: bool | None = None,
+    memory: int | None = None,
 ) -> Iterator[Iterate]:
-    """`policy` is a form. `start` is a network to continue from, or any other policy or rule to imitate first."""
+    """`policy` is a form. `start` is a network to continue from, or any other policy or rule to imitate first.
+
+    `memory` caps a controller's nodes; with 0 or 1 the policy has no memory.
+    """
+    require(
+        memory is None or (isinstance(memory, int) and 0 <= memory <= MAX_NODES),
+        f"memory must be from 0 to {MAX_NODES:,} nodes, not {memory!r}",
+    )
+    memory = 1 if memory == 0 else memory
     world, is_free = session.world, policy is None and session.deterministic is not False
     if isinstance(policy, NetworkPolicy):
         policy, start = None, policy
     if isinstance(start, Policy):
         session.finalists["start"] = start
     if is_free and isinstance(world.problem, Model) and not world.problem.partly_observed:
-        return _solve(session, world.problem)
+        return _solve(session, model_of(world))
+    if policy is None and amend is not False and (model := hidden_model(world)):
+        return plan(session, model, memory)
+    if isinstance(start, ControllerPolicy) or isinstance(policy, ControllerPolicy):
+        session.settings["learner"] = "istate-gpomdp"
+        return istate_gpomdp(session, memory, start or policy, beta)
     if not (policy is None or isinstance(policy, Network)):
         require(start is None, "only a network can start from another policy")
         session.settings["learner"] = "conjpomdp"
@@ -61,29 +80,31 @@ def learn(
         )
     require(lanes is None or (lanes >= 2 * PACK and lanes % PACK == 0), f"auto takes lanes in {PACK}s, from {2 * PACK}")
     lanes = lanes or (256 if world.compiled and session.meter.steps_left >= 1 << 22 else 64 if world.compiled else 32)
-    return _learn(session, Climb(session, policy, start, fixed, lanes), is_free if amend is None else amend)
+    rememberer = Rememberer(session, memory if policy is None and amend is not False else 1)
+    return _learn(session, Climb(session, policy, start, fixed, lanes), is_free if amend is None else amend, rememberer)
 
 
 def _solve(session: Session, model: Model) -> Generator[Iterate, None, Status | None]:
     """The user gave the table, so there is nothing to estimate."""
     world, session.settings["learner"] = session.world, "exact"
     yield Iterate(uniform_policy(world.spaces), math.nan, math.nan)
-    plan = plan_for(model.rewards, watcher=lambda *progress: session.meter.charge(0))
     try:
-        best = solve_model(model.with_objective(world.discount, world.averaged), plan)
+        best = solve_model(model, plan_for(model.rewards, watcher=lambda *progress: session.meter.charge(0)))
     except Exhausted:
         return Status.NOT_CONVERGED
-    session.sure = best.policy
+    session.finalists, session.model = {"solved": best.policy}, model
     yield Iterate(best.policy, best.reward, 0.0)
     return None if best.status.trustworthy else best.status
 
 
-def _learn(session: Session, climb: Climb, amend: bool) -> Iterator[Iterate]:
+def _learn(session: Session, climb: Climb, amend: bool, rememberer: Rememberer) -> Iterator[Iterate]:
     yield climb.latest
     amender, session.settings["amend"] = Amender(session), amend
-    while not amender.settled or session.meter.limited:
-        iterate = climb.advance(challenged=not amender.leads)
-        if not amender.leads:
+    while session.meter.limited or not (amender.settled or rememberer.settled):
+        iterate = climb.advance(challenged=not (amender.leads or rememberer.leads))
+        if not (amender.leads or rememberer.leads):
             yield iterate
         if amend and climb.ascent.age >= amender.due and (amended := amender.amend(climb)):
             yield amended
+        if climb.ascent.age >= rememberer.due and not amender.has_begun:
+            yield from rememberer.remember(climb)

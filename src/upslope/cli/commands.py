@@ -7,7 +7,7 @@ from typer import Argument, Option
 import upslope as up
 from upslope.catalog import BUILT_IN
 from upslope.cli.options import Average, Discount, FeaturesOption, Json, MaxStates, ProblemArgument, Seed, Set, Threads
-from upslope.cli.printing import Answer, ProgressLine, table
+from upslope.cli.printing import Answer, ProgressLine, controller_text, table
 from upslope.cli.values import open_problem, parse_count, parse_value
 from upslope.cli.wording import Wording
 from upslope.core.errors import require
@@ -19,7 +19,9 @@ def train(
     method: Annotated[
         str | None,
         Option(
-            metavar="M", help="auto (the default), conjpomdp, olpomdp, sarsa, q-learning, lspi, lambda-pi or lookahead."
+            metavar="M",
+            help="auto (the default); conjpomdp, olpomdp; istate-gpomdp, exp-gpomdp, gamp; sarsa, q-learning, lspi, "
+            "lambda-pi or lookahead.",
         ),
     ] = None,
     seconds: Annotated[float | None, Option(metavar="S", help="Train for this long.")] = None,
@@ -52,6 +54,10 @@ def train(
     amend: Annotated[
         bool | None, Option("--amend/--no-amend", help="Correct the network in states that recur, for auto.")
     ] = None,
+    memory: Annotated[
+        int | None, Option(metavar="N", min=0, help="At most this many nodes in a controller; 1 for no memory.")
+    ] = None,
+    graph: Annotated[str | None, Option(metavar="FILE.dot", help="Also write the controller for Graphviz.")] = None,
     exact_gradients: Annotated[
         bool, Option("--exact-gradients", help="Follow gradients from the exact model, with conjpomdp.")
     ] = False,
@@ -68,6 +74,7 @@ def train(
 ) -> Answer:
     """Learn a policy. With no budget it stops when progress does; Ctrl-C keeps the best so far."""
     _check_out(out)
+    _check_out(graph)
     as_table = out is not None and out.lower().endswith(".csv")
     chosen = open_problem(problem, parameters)
     words = Wording(chosen)
@@ -81,6 +88,7 @@ def train(
         "step_size": step_size,
         "lanes": lanes,
         "amend": amend,
+        "memory": 1 if as_table and memory is None and method in (None, "auto") else memory,
         "exact": exact_gradients or None,
     }
     settings |= {"start": start, "basis": basis, "lam": lam, "epsilon": epsilon, "samples": samples}
@@ -104,6 +112,8 @@ def train(
     saved = out if result.status.trustworthy or result.stopped is up.Status.INTERRUPTED else None
     if saved:
         _save(result.policy, saved, model)
+    if graph and result.nodes and result.status.trustworthy:
+        up.write_graph(result.policy, graph)
     rows = [*words.objective_rows(result), *words.score_rows(result)]
     if result.baseline:
         rows.append(["baseline", words.score_rows(result.baseline)[0][1], str(baseline)])
@@ -117,7 +127,10 @@ def train(
         ["training", f"{result.method}, {work} in {result.seconds:.1f} s"],
         _saved_row(saved, out),
     ]
-    return Answer(result.to_json() | {"out": saved}, table(rows + notes), result.status.trustworthy)
+    if graph:
+        notes.append(["graph", f"saved to {graph}" if result.nodes else "not saved, since the policy has no memory"])
+    text = table(rows + notes) + (controller_text(result.policy) if result.nodes else "")
+    return Answer(result.to_json() | {"out": saved}, text, result.status.trustworthy)
 
 
 def solve(

@@ -31,6 +31,20 @@ def table(rows: Iterable[Sequence[Any]]) -> str:
     )
 
 
+def controller_text(controller: Any) -> str:
+    """The whole controller, if it fits on a screen."""
+    from upslope.formats.graphviz import nodes_of
+
+    heading = f"\n\nA controller of {controller.nodes} node{'s' * (controller.nodes > 1)}"
+    if controller.successors.size > 300:
+        return f"{heading}; --graph FILE.dot draws it."
+    rows = [
+        [name, action, "; ".join(f"{' or '.join(seen)} -> {target}".strip() for target, seen in edges.items())]
+        for name, action, edges in nodes_of(controller)
+    ]
+    return f"{heading}:\n{table(rows)}"
+
+
 class Answer(NamedTuple):
     data: dict[str, Any]
     text: str

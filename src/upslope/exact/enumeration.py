@@ -30,6 +30,13 @@ INSTEAD = "`solve --method fitted` plans on a sample of continuous states, and `
 Watcher = Callable[[int, int], None]
 
 
+def model_of(world: World, max_states: int | None = None, watcher: Watcher | None = None) -> Model:
+    """The model that the user gave, or else the enumerated one."""
+    if isinstance(world.problem, Model):
+        return world.problem.with_objective(world.discount, world.averaged)
+    return enumerate_world(world, max_states, watcher)
+
+
 def enumerate_world(world: World, max_states: int | None = None, watcher: Watcher | None = None) -> Model:
     if not world.repeatable:
         raise TooLargeError(

@@ -6,10 +6,12 @@ from upslope.core.arrays import Floats
 from upslope.core.errors import NoAnswerError, require
 from upslope.core.layout import NUMBERS
 from upslope.exact.chains import Markov, continuing
-from upslope.exact.enumeration import enumerate_world
+from upslope.exact.enumeration import model_of
 from upslope.exact.gradients import Softmax, pair_slopes
+from upslope.exact.product import Product
 from upslope.model.table import Model
 from upslope.policy.base import Policy
+from upslope.policy.controller import ControllerPolicy
 from upslope.problem.world import World
 from upslope.results.records import Gradient
 from upslope.simulation.group import Diverged
@@ -24,19 +26,28 @@ class Exact:
     """An oracle of ∇η, or with a β of ∇_βη."""
 
     def __init__(
-        self, world: World, policy: Policy, beta: float | None, meter: Meter, max_states: int | None = None
+        self,
+        world: World,
+        policy: Policy,
+        beta: float | None,
+        meter: Meter,
+        max_states: int | None = None,
+        model: Model | None = None,
     ) -> None:
         require(
             beta is None
             or (isinstance(beta, NUMBERS) and (0 <= beta < 1 or (beta == 1 and world.objective != "average"))),
             f"beta must be from 0 to 1, and below 1 for a long-run average, not {beta!r}",
         )
-        if isinstance(world.problem, Model):
-            model = world.problem.with_objective(world.discount, world.averaged)
-        else:
-            model = enumerate_world(world, max_states, lambda *progress: meter.charge(0))
+        model = model or model_of(world, max_states, lambda *progress: meter.charge(0))
         self._model, self._beta, self._meter = continuing(model), None if beta is None else float(beta), meter
-        self._softmax, self._answered = Softmax(self._model, policy, world.problem), False
+        self._answered = False
+        self._softmax: Softmax | Product
+        if isinstance(policy, ControllerPolicy):
+            self._softmax = Product(model, policy)
+            self._model = continuing(self._softmax.model)
+        else:
+            self._softmax = Softmax(self._model, policy, world.problem)
 
     def fresh(self, parameters: Floats) -> Gradient:
         self._meter.charge(0)

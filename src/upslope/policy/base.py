@@ -23,6 +23,17 @@ def softmax(scores: Floats) -> Floats:
     return chances / chances.sum(axis=1, keepdims=True)
 
 
+def chances_of(scores: Floats, deterministic: bool) -> Floats:
+    if deterministic:
+        return (np.arange(scores.shape[1]) == scores.argmax(axis=1, keepdims=True)).astype(np.float64)
+    return softmax(scores)
+
+
+def drawn(chances: Floats, generator: np.random.Generator) -> int:
+    reached = chances.cumsum()
+    return int(reached.searchsorted(generator.random() * reached[-1], side="right"))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy(ABC):
     kind: ClassVar[str]
@@ -77,10 +88,7 @@ class Policy(ABC):
         rows = np.atleast_2d(numbers)
         mask = self._mask(allowed, len(rows))
         scores = np.where(mask, self.scores(rows, mask), -np.inf)
-        if self.deterministic:
-            chances = (np.arange(scores.shape[1]) == scores.argmax(axis=1, keepdims=True)).astype(np.float64)
-        else:
-            chances = softmax(scores)
+        chances = chances_of(scores, self.deterministic)
         return chances if numbers.ndim == 2 else chances[0]
 
     def _mask(self, allowed: Any, rows: int) -> Array:
@@ -96,7 +104,8 @@ class Policy(ABC):
             raise PolicyError("allowed permits no action")
         return np.broadcast_to(mask.astype(bool), (rows, count))
 
-    def start(self, seed: int | None = None) -> "Agent":
+    def start(self, seed: int | None = None, memory: int = 0) -> "Agent":
+        """`memory` is that of an earlier agent, to carry on where it left off."""
         return Agent(self, seed)
 
     def save(self, path: PathLike) -> None:
@@ -114,13 +123,16 @@ class Agent:
 
     def __init__(self, policy: Policy, seed: int | None) -> None:
         self.policy = policy
+        self.memory = 0  # only a controller's ever changes
         self._generator = np.random.default_rng(seed)
+
+    def reset(self) -> None:
+        """Forget, as at the start of an episode."""
+        self.memory = 0
 
     def act(self, observation: Any, allowed: Any = None) -> Any:
         """An action as the problem's methods receive it: an index, or for Choices a named tuple."""
         chances = self.policy.probabilities(observation, allowed)
         if chances.ndim != 1:
             raise PolicyError("an agent acts on one observation at a time")
-        reached = chances.cumsum()
-        index = reached.searchsorted(self._generator.random() * reached[-1], side="right")
-        return self.policy.spaces.actions.values[int(index)]
+        return self.policy.spaces.actions.values[drawn(chances, self._generator)]

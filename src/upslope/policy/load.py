@@ -13,6 +13,7 @@ from upslope.policy.archive import read_archive
 from upslope.policy.averaged import AveragedPolicy
 from upslope.policy.base import Policy
 from upslope.policy.basis import BasisPolicy
+from upslope.policy.controller import ControllerPolicy
 from upslope.policy.features import FeaturePolicy
 from upslope.policy.forms import Features
 from upslope.policy.lookahead import LookaheadPolicy
@@ -56,6 +57,8 @@ def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = N
             return LookaheadPolicy(**common, basis=basis, gain=float(gain), discount=float(discount), problem=problem)
         if header["kind"] == NetworkPolicy.kind:
             return NetworkPolicy(**common, hidden=header["hidden"])
+        if header["kind"] == ControllerPolicy.kind:
+            return ControllerPolicy(**common, responsive=bool(header["responsive"]))
         return _PLAIN[header["kind"]](**common)
     except PolicyError as error:
         raise PolicyError(f"{path}: {error}") from None

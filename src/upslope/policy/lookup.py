@@ -37,7 +37,7 @@ class LookupPolicy(KeyedPolicy):
         return -np.abs(np.arange(len(self.spaces.actions)) - self.choices[rows, None]).astype(np.float64)
 
     def unknown(self, observation: Floats) -> PolicyError:
-        seen = self.spaces.observation.build(observation)
+        seen = self.spaces.describe(observation)
         return PolicyError(f"this solved policy has no action for {seen}, which its problem never reached: solve again")
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -112,9 +112,14 @@ class Training(Evaluation):
     baseline: Evaluation | None = field(default=None, repr=False)
     # Filled in when solving exactly costs little beside the training.
     optimum: float | None = None
-    optimum_is_bound: bool | None = None  # the problem is partly observed, and the optimum sees the whole state
+    optimum_is_bound: bool | None = None  # the problem is partly observed, and no policy can earn more than this
     exact_reward: float | None = None
     gap: float | None = None  # (optimum − exact_reward) / |optimum|
+    nodes: int | None = None  # of a controller
+
+    def beside(self, optimum: float, is_bound: bool, exact_reward: float) -> "Training":
+        gap = max(0.0, optimum - exact_reward) / abs(optimum) if optimum else None
+        return dataclasses.replace(self, optimum=optimum, optimum_is_bound=is_bound, exact_reward=exact_reward, gap=gap)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,7 +51,7 @@ def bind(world: World, form: Any, seed: int = 0, meter: Meter | None = None) -> 
         return BasisPolicy(world.spaces, np.zeros(count), basis)
     if not isinstance(form, Network | Table):
         raise PolicyError(f"{form!r} has no parameters to learn: use up.Network, up.Linear, up.Table or up.Features")
-    seen, actions = _random_play(world, seed, meter or Meter()), len(world.spaces.actions)
+    seen, actions = random_play(world, seed, meter or Meter()), len(world.spaces.actions)
     if isinstance(form, Table):
         observations = np.unique(seen, axis=0)
         recurring = len(observations) < len(seen) / 2 or (observations == np.rint(observations)).all()
@@ -69,7 +69,7 @@ def domain_of(world: World, seed: int = 0, meter: Meter | None = None) -> Domain
     seen = (
         world.problem.seen.observations
         if isinstance(world.problem, Model)
-        else _random_play(world, seed, meter or Meter())
+        else random_play(world, seed, meter or Meter())
     )
     return Domain(world.spaces.observation, seen, None if world.observed else world.bounds, world.problem, seed)
 
@@ -81,7 +81,7 @@ def check_size(count: int) -> None:
     )
 
 
-def _random_play(world: World, seed: int, meter: Meter) -> Floats:
+def random_play(world: World, seed: int, meter: Meter) -> Floats:
     """Observations under uniformly random actions. It takes a small share of any budget, and always completes."""
     rows = min(512 if world.compiled else 64, _PILOT_NUMBERS // (_PILOT_LANES * len(world.spaces.observation.kinds)))
     rows = max(1, int(min(rows, meter.steps_left / (10 * _PILOT_LANES))))

@@ -13,6 +13,7 @@ from upslope.core.jit import kernel
 from upslope.core.pinned import Pinned
 from upslope.core.tape import attach_tapes, first_path, next_path, path_probability
 from upslope.policy.base import Policy
+from upslope.policy.controller import ControllerPolicy
 from upslope.policy.features import FeaturePolicy
 from upslope.problem.world import World
 from upslope.simulation.actors.registry import actor_for
@@ -23,6 +24,8 @@ _LANES = 512
 
 def chooser_of(world: World, policy: Any) -> Callable[[Floats, Array], Floats]:
     """A function from observations and masks, one in each row, to chances."""
+    if isinstance(policy, ControllerPolicy) and len(policy.successors) > 1:
+        raise PolicyError("this needs a policy without memory, and a controller has some")
     if isinstance(policy, Policy):
         policy.spaces.check_fits(world.spaces)
         return (

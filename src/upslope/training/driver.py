@@ -1,11 +1,12 @@
 """Runs a learner to its end, picks the policy to keep, and measures it on fresh random numbers."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from upslope.core.errors import require
+from upslope.core.errors import PolicyError, TooLargeError, require
 from upslope.core.files import PathLike
 from upslope.core.threads import one_blas_thread
 from upslope.policy.base import Policy
@@ -16,6 +17,7 @@ from upslope.simulation.actors.registry import actor_for
 from upslope.simulation.evaluation import Effort, evaluate_policies, load_kernels
 from upslope.simulation.group import Diverged
 from upslope.simulation.meter import Exhausted, Meter
+from upslope.training.exactly import score_exactly
 from upslope.training.progress import Tracker
 from upslope.training.selection import select
 from upslope.training.session import Learner, Session
@@ -68,7 +70,7 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
     measured = evaluations[-1]
     sound = measured.status is Status.OK or not stopped.trustworthy
     status = stopped if sound else measured.status
-    return Training(
+    result = Training(
         **measured.fields(
             status=status if mattered or not status.trustworthy else Status.NO_EFFECT, steps=steps, seconds=seconds
         ),
@@ -78,7 +80,11 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
         stopped=stopped,
         settings={"seed": options.seed, **session.settings},
         baseline=evaluations[0] if options.baseline is not None else None,
+        nodes=getattr(policy, "nodes", None),
     )
+    if session.bound is None or measured.coverage != 1:
+        return result
+    return result.beside(session.bound, True, measured.reward)
 
 
 def _kept(tracker: Tracker, options: Options) -> Policy:
@@ -123,4 +129,7 @@ def _measure(
     session: Session, policy: Policy, options: Options, effort: Effort, seconds: float | None = None
 ) -> list[Evaluation]:
     policies = [policy] if options.baseline is None else [options.baseline, policy]
+    if session.model is not None and seconds is None:
+        with contextlib.suppress(PolicyError, TooLargeError):  # A rule with memory, say, can only be simulated.
+            return score_exactly(session.world, session.model, policies)
     return evaluate_policies(session.world, policies, session.seed, "measurement", session.threads, effort, seconds)

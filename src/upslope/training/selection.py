@@ -9,6 +9,7 @@ import numpy as np
 from upslope.core.arrays import Floats
 from upslope.core.errors import ProblemError, notice
 from upslope.core.streams import seed_sequence
+from upslope.model.table import Model
 from upslope.policy.base import Policy
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import uniform_policy
@@ -16,10 +17,11 @@ from upslope.simulation.actors.registry import actor_for
 from upslope.simulation.binding import observe
 from upslope.simulation.evaluation import Effort, evaluate_policies
 from upslope.simulation.lanes import Lanes
+from upslope.training.exactly import score_exactly
 from upslope.training.progress import Tracker
 from upslope.training.session import Session
 
-_MATERIAL = 5e-3  # of the reward
+_MATERIAL, _NODE = 5e-3, 1e-5  # shares of the reward
 
 
 def select(session: Session, tracker: Tracker, deterministic: bool | None, effort: Effort) -> tuple[Policy, bool]:
@@ -28,6 +30,8 @@ def select(session: Session, tracker: Tracker, deterministic: bool | None, effor
     Also says whether choices made any difference to the objective.
     """
 
+    if session.model is not None:
+        return _select_exactly(session, session.model, tracker), True
     learned = list(dict.fromkeys(iterate.policy for iterate in (tracker.last, tracker.best) if iterate))
     greedy = [] if deterministic is False else [p if p.deterministic else p.greedy() for p in learned]
     given = [p for p in session.finalists.values() if deterministic in (None, p.deterministic)]
@@ -50,6 +54,19 @@ def select(session: Session, tracker: Tracker, deterministic: bool | None, effor
             return policy, True
     notice("from some states this policy never recovers, so its long-run reward may be lower than measured")
     return ranked[0], True
+
+
+def _select_exactly(session: Session, model: Model, tracker: Tracker) -> Policy:
+    """The best finalist, where a controller must earn a little more for each of its nodes."""
+    assert tracker.last is not None
+    finalists = list(session.finalists.values()) or [tracker.last.policy]
+    finalists = [p for p in finalists if session.deterministic in (None, p.deterministic)] or finalists
+    if len(finalists) == 1:
+        return finalists[0].greedy() if session.deterministic else finalists[0]
+    rewards = np.nan_to_num([score.reward for score in score_exactly(session.world, model, finalists)], nan=-np.inf)
+    return finalists[
+        int(np.argmax(rewards - _NODE * abs(rewards.max()) * np.array([getattr(p, "nodes", 1) for p in finalists])))
+    ]
 
 
 def _matters(session: Session, policy: Policy, effort: Effort) -> bool:

@@ -50,6 +50,8 @@ class Session:
     settings: dict[str, Any] = field(default_factory=dict)  # every choice made, for the result
     finalists: dict[str, Policy] = field(default_factory=dict)  # policies that the result must not fall clearly below
     sure: Policy | None = None  # the best on a model of the whole problem, so it needs no selecting
+    model: Model | None = None  # when there is one, policies are selected and measured exactly
+    bound: float | None = None  # on what any policy earns
     deterministic: bool | None = None  # what the user asked for
     patience: float = 1.0  # scales the least steps of a run with no budget; a learner with costly steps lowers it
 

@@ -7,6 +7,7 @@ from upslope.core.errors import PolicyError
 from upslope.policy.averaged import AveragedPolicy
 from upslope.policy.base import Policy
 from upslope.policy.basis import BasisPolicy
+from upslope.policy.controller import ControllerPolicy
 from upslope.policy.features import FeaturePolicy
 from upslope.policy.lookahead import LookaheadPolicy
 from upslope.policy.lookup import LookupPolicy
@@ -15,6 +16,7 @@ from upslope.policy.table import TablePolicy
 from upslope.problem.world import World
 from upslope.simulation.actors.averaged import averaged_actor
 from upslope.simulation.actors.basis import basis_actor
+from upslope.simulation.actors.controller import controller_actor
 from upslope.simulation.actors.features import features_actor
 from upslope.simulation.actors.lookahead import lookahead_actor
 from upslope.simulation.actors.network import network_actor
@@ -29,6 +31,8 @@ def actor_for(world: World, policy: Any) -> Actor:
     with clock.paused():
         if isinstance(policy, NetworkPolicy):
             return network_actor(policy)
+        if isinstance(policy, ControllerPolicy):
+            return controller_actor(policy)
         if isinstance(policy, TablePolicy):
             return table_actor(world, policy)
         if isinstance(policy, AveragedPolicy):
