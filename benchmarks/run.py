@@ -16,7 +16,10 @@ SECTIONS = (
     "fitted",
     "td",
 )
-SECTIONS += ("pomdp_files",)
+SECTIONS += (
+    "pomdp_files",
+    "tables",
+)
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or SECTIONS:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,9 @@ from upslope.problem.spaces import Spaces
 
 
 def as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """A spreadsheet would run a cell that starts like a formula, unless it is only a number."""
+    if re.fullmatch(r"-[0-9]+(\.[0-9]+)?", cell):
+        return cell
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell
 
 

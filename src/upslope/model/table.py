@@ -47,6 +47,7 @@ class Model(Judged):
     sights: Sights | None = None  # None when the observation is the state
     state_labels: tuple[str, ...] = ()  # names for the values of a state that is one integer
     costs: bool = False  # whether the rewards are the negatives of costs, and are shown as those
+    unread: tuple[str, ...] = ()  # the headings of a table's extra columns
     source: Pomdp | None = None  # the file that was read; several states here may be copies of one state there
 
     @staticmethod

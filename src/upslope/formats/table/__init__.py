@@ -1,0 +1,1 @@
+"""Tables of transitions, as people and spreadsheets save them."""
