@@ -10,4 +10,5 @@ BUILT_IN = {
     "tandem-queue": ("tandem_queue", "TandemQueue", "when to speed up the first of two queues in a row"),
     "hill-car": ("hill_car", "HillCar", "back a weak car up one slope to climb the other"),
     "mountain-car": ("mountain_car", "MountainCar", "the same task with the dynamics of Gymnasium's MountainCar-v0"),
+    "cartpole": ("cartpole", "CartPole", "balance a pole for 500 steps, as in Gymnasium's CartPole-v1"),
 }
