@@ -242,3 +242,18 @@ def test_check_remarks_on_a_misnamed_member():
             return False
 
     assert "Did you mean is_terminal?" in up.check(Misnamed()).remarks[0]
+
+
+def test_code_that_leads_into_a_large_library_runs_interpreted_at_once():
+    class Asserting(up.Problem):
+        actions = 2
+
+        def start(self, rng):
+            return 0
+
+        def step(self, state, action, rng):
+            assert state == 0  # pytest rewrites this into calls on its own modules
+            return 0, rng.random()
+
+    with pytest.warns(up.UpslopeWarning, match="interpreted"):
+        assert not up.prepare(Asserting()).compiled

@@ -17,6 +17,8 @@ from upslope.api.control import sarsa as sarsa
 from upslope.api.controllers import istate_gpomdp as istate_gpomdp
 from upslope.api.controllers import make_controller as make_controller
 from upslope.api.controllers import write_graph as write_graph
+from upslope.api.exporting import to_gym as to_gym
+from upslope.api.exporting import to_gym_vector as to_gym_vector
 from upslope.api.exporting import write_pomdp as write_pomdp
 from upslope.api.fitted import fitted_value_iteration as fitted_value_iteration
 from upslope.api.fitted import max_norm_expansion as max_norm_expansion
@@ -44,6 +46,7 @@ from upslope.core.errors import InputError as InputError
 from upslope.core.errors import NoAnswerError as NoAnswerError
 from upslope.core.errors import PolicyError as PolicyError
 from upslope.core.errors import ProblemError as ProblemError
+from upslope.core.errors import SimulatorError as SimulatorError
 from upslope.core.errors import TooLargeError as TooLargeError
 from upslope.core.errors import UpslopeError as UpslopeError
 from upslope.core.errors import UpslopeWarning as UpslopeWarning
@@ -65,6 +68,7 @@ from upslope.policy.forms import Features as Features
 from upslope.policy.forms import Linear as Linear
 from upslope.policy.forms import Network as Network
 from upslope.policy.forms import Table as Table
+from upslope.policy.gaussian import GaussianPolicy as GaussianPolicy
 from upslope.policy.load import load_policy as load_policy
 from upslope.problem.actions import Choices as Choices
 from upslope.problem.contract import Problem as Problem

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from upslope.adapters.cluster import on_cluster
 from upslope.api.gap import with_gap
 from upslope.api.policies import find_policy, label_of, playable
 from upslope.api.scoring import compare
@@ -55,11 +56,13 @@ def train(
     progress: Callable[[Progress], None] | None = None,
     features: Any = None,
     checkpoint: PathLike | None = None,
+    ray: str | bool | None = None,
     **settings: Any,
 ) -> Training:
     """Learn a policy. With neither `seconds` nor `steps`, stop when progress does. Ctrl-C returns the best so far.
 
     `baseline` is a policy to report the gain over. A long run saves its best to `checkpoint` as it goes.
+    `ray` is a cluster's address, or True for a local one.
     `settings` go to the method, such as `policy` (a form, or a
     policy to start from), `basis`, `beta`, `lam`, `lanes` and `step_size`.
     """
@@ -89,7 +92,8 @@ def train(
     if baseline is not None:
         options = dataclasses.replace(options, baseline=playable(world, baseline, features))
     began = clock.now()
-    result = drive(world, method, functools.partial(METHODS[method], **settings), options)
+    with on_cluster(world, ray, threads) as placed:
+        result = drive(placed, method, functools.partial(METHODS[method], **settings), options)
     if result.stopped is not Status.INTERRUPTED:
         result = with_gap(result, world, clock.now() - began)
         if settings.get("exact") and result.history:  # With no history, the budget did not cover the model.

@@ -3,25 +3,34 @@
 import importlib
 import inspect
 import os
+import sys
 from typing import Any
 
+from upslope.adapters.gym_sources import is_environment
 from upslope.api.files import run_file, split_reference
 from upslope.catalog import BUILT_IN
 from upslope.core.blame import describe
 from upslope.core.errors import InputError, ProblemError, UpslopeError, require, unknown
 from upslope.model.table import Model
 from upslope.problem.contract import Problem, parameters_of
+from upslope.problem.world import Foreign
 
 
 def load_problem(source: Any, /, **parameters: Any) -> Any:
     """A problem from a built-in name, `file.py[:Class]`, a class or an instance, with these parameters changed.
 
-    A `.pomdp` or `.mdp` file gives a model.
+    A `.pomdp`, `.mdp` or `.csv` file gives a model. A table's one parameter is `start`, the label of a state.
     """
+    if isinstance(source, str) and source.lower().startswith("gym:"):
+        return _from_gymnasium(source[4:], parameters)
+    if is_table(source):
+        return _from_table(os.fspath(source), parameters)
     if isinstance(source, str | os.PathLike):
         source = _find(os.fspath(source))
-    if isinstance(source, Model):
-        require(not parameters, "a model has no parameters to set")
+    if is_environment(source) or (callable(source) and not _is_problem_class(source) and "gymnasium" in sys.modules):
+        return _from_gymnasium(source, parameters)
+    if isinstance(source, Model | Foreign):
+        require(not parameters, "a model or a loaded environment has no parameters to set")
         return source
     if isinstance(source, Problem):
         if not parameters:
@@ -37,6 +46,24 @@ def load_problem(source: Any, /, **parameters: Any) -> Any:
         raise ProblemError(f"{source.__name__} refused its parameters: {describe(error)}") from error
 
 
+def _from_gymnasium(source: Any, parameters: dict[str, Any]) -> Foreign:
+    from upslope.adapters.gym_in import GymProblem
+
+    return GymProblem(source, **parameters)
+
+
+def is_table(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith((".csv", ".tsv"))
+
+
+def _from_table(path: str, parameters: dict[str, Any]) -> Model:
+    from upslope.formats.table.reader import read_table
+
+    for name in parameters.keys() - {"start"}:
+        raise InputError(unknown("parameter", name, ["start"]))
+    return read_table(path, **parameters)
+
+
 def _is_problem_class(value: Any) -> bool:
     return inspect.isclass(value) and issubclass(value, Problem) and value is not Problem
 
@@ -50,6 +77,8 @@ def _find(reference: str) -> Any:
         from upslope.model.splitting import model_of
 
         return model_of(read_pomdp(reference), os.path.basename(reference))
+    if reference.lower().endswith((".xlsx", ".xls", ".ods")):
+        raise InputError(f"{reference} is a workbook: save its table as CSV UTF-8")
     key = reference.lower().replace("_", "-")
     require(key in BUILT_IN, f"{unknown('problem', reference, BUILT_IN)}, or give a file")
     module, name, _ = BUILT_IN[key]
@@ -64,6 +93,8 @@ def _from_file(path: str, name: str | None) -> Any:
         if _is_problem_class(value) or isinstance(value, Problem | Model)
     }
     if name is not None:
+        if name not in found and "gymnasium" in sys.modules and name in vars(module):
+            return getattr(module, name)
         require(name in found, f"{path}: {unknown('problem', name, found)}")
         return found[name]
     own = {value for value in found.values() if _is_problem_class(value) and value.__module__ == module.__name__}

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from upslope.adapters.cluster import on_cluster
 from upslope.api.planning import build_model
 from upslope.api.policies import label_of, playable
 from upslope.api.worlds import prepare
@@ -23,6 +24,7 @@ def compare(
     average: bool = False,
     features: Any = None,
     max_states: int | None = None,
+    ray: str | bool | None = None,
 ) -> Comparison:
     """Score policies on common random numbers, each with its gain over the first.
 
@@ -31,13 +33,15 @@ def compare(
     problem's model instead, with proven bounds.
     """
     require(policies, "give at least one policy")
+    require(not (exact and ray), "an exact score needs no cluster: leave out ray")
     world = prepare(problem, discount=discount, average=average)
     players = [playable(world, policy, features) for policy in policies]
     if exact:
         scores = score_exactly(world, build_model(world, max_states=max_states), players)
     else:
         effort = None if steps is None else Effort.exactly(int(steps))
-        scores = evaluate_policies(world, players, seed, threads=threads, effort=effort)
+        with on_cluster(world, ray, threads) as placed:
+            scores = evaluate_policies(placed, players, seed, threads=threads, effort=effort)
     scores = [dataclasses.replace(score, name=label_of(policy)) for score, policy in zip(scores, policies, strict=True)]
     for score in scores:
         warn_if_untrustworthy(score)

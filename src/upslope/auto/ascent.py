@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from upslope.auto.critic import Critic
-from upslope.auto.samples import Points, paths_of, points_of
+from upslope.auto.pace import pace_of
+from upslope.auto.samples import MOST_LANES, Asked, Points, batch, joined_paths, joined_points, sampled_packs
 from upslope.core.arrays import Floats
 from upslope.gradient import critic as sums
 from upslope.gradient.natural import Climber
@@ -19,10 +20,9 @@ from upslope.simulation.group import Diverged
 from upslope.simulation.lanes import Lanes
 
 _BLOCK, _SAMPLE = 32, 512
-_CRITIC_FIRST, _EARLY, _REFRESH = 30, 40, 8  # updates: before the policy moves; with fresh factors; between later ones
+_EARLY, _REFRESH = 40, 8  # updates: with fresh factors; between later ones
 _TEMPERATURE, _WINDOW, _AVERAGED = 0.2, 0.13, 0.08  # the last two are shares of the run
 _LEAST_UPDATES = 700  # a batch doubles only while it is a smaller share of the run than this allows
-_RESTARTS = 2.0  # of a lane, each time the run grows by a factor e
 
 
 class Ascent:
@@ -41,14 +41,16 @@ class Ascent:
         `chance` is the share of a step's move that is random, which is all that branching can cancel.
         """
         self.lanes, self.actor, self.fixed, self.age = lanes, actor, fixed, age
-        self._generator, self._chance = generator, chance
-        self.critic = Critic(states, self._generator)
+        self._generator, self._chance, self._pace = generator, chance, pace_of(lanes.world)
+        self.critic = Critic(states, self._generator, self._pace.critic_breadth, not lanes.world.observed)
         self.average = actor.parameters.copy()  # over the latest part of the run, which takes out the steps' noise
-        self.divergence, self.mixing_time = 0.006, 1.0
+        self.divergence, self.mixing_time = self._pace.divergence, 1.0
         self._updates, self._rows, self._lived = 0, _BLOCK, 0
         self._spread, self._branch_spread, self._signal, self._heat = 0.0, 0.0, 1.0, 1.0
         self._sample: Points | None = None
-        self._critic_first = min(_CRITIC_FIRST, max(6, 0.15 * lanes.meter.step_limit / (_BLOCK * lanes.count)))
+        self._critic_first = min(
+            self._pace.critic_first, max(6, 0.15 * lanes.meter.step_limit / (_BLOCK * lanes.count))
+        )
 
     def choices(self) -> dict[str, Any]:
         world, branching = self.lanes.world, self._chance * self.mixing_time / (self.mixing_time + 10)
@@ -58,7 +60,7 @@ class Ascent:
             1000 / (self.age + 1e4)
         )
         return {
-            "beta": 1 - 1 / (300 * (1 + self.age / 1e5) ** 0.9),
+            "beta": 1 - 1 / min(self._pace.horizon * (1 + self.age / 1e5) ** 0.9, max(world.horizon or math.inf, 2)),
             "lam": 1 - 1 / min(max(0.6 * self.mixing_time, 2.0), 30.0),
             "branching": branching,
             "temperature": self._heat * _TEMPERATURE * noise,
@@ -68,17 +70,16 @@ class Ascent:
         } | self.fixed
 
     def update(self) -> Floats:
-        """Simulate a batch and move both networks. Returns each pack's totals."""
+        """Simulate a batch and move both networks. Returns each lane's totals."""
         now, lanes, critic = self.choices(), self.lanes, self.critic
         rows = int(max(1, min(now["batch"], lanes.meter.steps_left) // lanes.count))
         settings, steps = (
             (now["beta"], now["lam"], now["temperature"], now["branching"], critic.level),
             rows * lanes.count,
         )
-        results = lanes.run(
-            sums.critic_sums, rows, critic.shape, self.actor.parameters, critic.network.parameters, settings
-        )
-        of_actor, of_critic, totals = (np.concatenate(part) for part in zip(*results, strict=True))
+        arguments = critic.shape, self.actor.parameters, critic.network.parameters, settings
+        *parts, points, paths = zip(*lanes.run(batch, rows, self._asked(rows), *arguments), strict=True)
+        of_actor, of_critic, totals = map(np.concatenate, parts)
         means = totals.sum(axis=0) / steps
         if not (np.isfinite(means).all() and np.isfinite(of_actor.sum() + of_critic.sum())):
             raise Diverged("the gradient overflowed: rewards or states are too large for float32")
@@ -87,48 +88,52 @@ class Ascent:
         if self._updates == 1:  # Until the level is known, the advantages mean nothing.
             critic.level = means[sums.ERROR] / charge
             return totals
-        self._measure(means)
-        self._resample(now)
-        self._restart_some(rows)
+        self._measure(means, steps)
+        self._resample(now, [part for part in points if part], [part for part in paths if part])
         size = min(0.5, max(0.03, 80 * steps / (self.age + 1)))
         critic.step(of_critic.sum(axis=0, dtype=np.float64) / steps, size, self._spread / 2)
         critic.centre(means[sums.VALUE], (1 - now["beta"]) / charge if lanes.world.objective == "average" else 1.0)
+        for _ in range(self._pace.replays if rows % lanes.rows == 0 else 0):
+            again = lanes.each(sums.critic_sums_again, critic.shape, critic.network.parameters, critic.level)
+            critic.step(
+                np.concatenate(again).sum(axis=0, dtype=np.float64) / (lanes.rows * lanes.count), size, self._spread / 2
+            )
         if self._updates > self._critic_first:
             self._move_policy(of_actor, steps, now)
             self.age += steps
             self.average += min(1.0, steps / (_AVERAGED * self.age)) * (self.actor.parameters - self.average)
         return totals
 
-    def _measure(self, means: Floats) -> None:
+    def _measure(self, means: Floats, steps: int) -> None:
         news = 1.0 if self._updates <= self._critic_first else 0.1
-        self._spread += news * (math.sqrt(means[sums.POWER]) - self._spread)
+        # When failures cease, so does the spread, and steps of 1 / spread would follow pure noise. It may only fade.
+        fading = (self.age / (self.age + steps)) ** 2 if self.lanes.world.objective == "total" and news < 1 else 0.0
+        self._spread = max(self._spread + news * (math.sqrt(means[sums.POWER]) - self._spread), fading * self._spread)
         self._branch_spread += news * (math.sqrt(means[sums.BRANCH_POWER]) - self._branch_spread)
         if means[sums.CHANGE_POWER] > 0:  # For a first-order autoregression this is its relaxation time.
             variance = max(means[sums.VALUE_POWER] - means[sums.VALUE] ** 2, 0.0)
             self.mixing_time += news * (2 * variance / means[sums.CHANGE_POWER] - self.mixing_time)
 
-    def _resample(self, now: dict[str, Any]) -> None:
+    def _resample(self, now: dict[str, Any], points: list[Points], paths: list[Any]) -> None:
         """Half the sample is from the latest batch, and the rest from earlier ones."""
-        stride = 2 * _BLOCK * self.lanes.count // _SAMPLE + 1
-        sample = points_of(self.lanes, slice(self._generator.integers(2), None, stride))
+        sample = joined_points(self.lanes.world, points)
         if self._sample is not None:
             kept = self._generator.permutation(len(self._sample.masks))[: _SAMPLE // 2]
             sample = Points(*(np.concatenate([new, old[kept]]) for new, old in zip(sample, self._sample, strict=True)))
         self._sample = sample
-        self.actor.take_sample(sample.observations, sample.masks > 0)
+        self.actor.take_sample(sample.observations, sample.masks)
         self.critic.network.take_sample(sample.states, None)
-        if self._updates < _EARLY or self._updates % _REFRESH == 0:
+        if paths:
             self.actor.refresh(self._generator)
-            self.critic.refresh(paths_of(self.lanes, now["beta"]), now["beta"], now["lam"], self._generator)
+            self.critic.refresh(joined_paths(self.lanes.world, paths), now["beta"], now["lam"], self._generator)
 
-    def _restart_some(self, rows: int) -> None:
-        """This breaks the lanes' common phase, and frees any that a worse policy left trapped or with a backlog."""
-        self._lived += rows
-        chosen = self._generator.random(self.lanes.count) * self._lived < _RESTARTS * rows
-        for group in self.lanes.groups if chosen.any() else ():
-            own, chosen = chosen[: group.block.lanes], chosen[group.block.lanes :]
-            if own.any():
-                group.restart(own)
+    def _asked(self, rows: int) -> Asked:
+        """Restarts break the lanes' common phase, and free any that a worse policy left trapped or with a backlog."""
+        lanes, self._lived, number = self.lanes, self._lived + rows, self._updates + 1
+        chosen = self._generator.random(lanes.count) * self._lived < self._pace.restarts * rows
+        stride = 2 * lanes.rows * min(lanes.count, MOST_LANES) // _SAMPLE + 1
+        sampled = slice(int(self._generator.integers(2)), None, stride)
+        return Asked(lanes.keys[chosen], sampled_packs(lanes.keys), sampled, number < _EARLY or number % _REFRESH == 0)
 
     def _move_policy(self, by_pack: Floats, steps: int, now: dict[str, Any]) -> None:
         half = len(by_pack) // 2

@@ -7,12 +7,14 @@ import numpy as np
 
 from upslope.auto.ascent import Ascent
 from upslope.auto.networks import hidden_for, new_climber
+from upslope.auto.pace import pace_of
 from upslope.auto.watching import chance_share, imitate, watch
 from upslope.core.streams import seed_sequence
 from upslope.functions.network import parameter_count
 from upslope.gradient.critic import EXPOSURE, REWARD
 from upslope.gradient.natural import Climber
 from upslope.policy.forms import Network
+from upslope.policy.gaussian import network_policy
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import uniform_policy
 from upslope.simulation.binding import check_size
@@ -36,13 +38,14 @@ class Climb:
         if isinstance(start, NetworkPolicy) and form is None:
             actor = Climber(start.widths, start.parameters, start.centre, start.scale)
         else:
-            inputs, outputs = len(world.spaces.observation.kinds), len(world.spaces.actions)
-            hidden = hidden_for(inputs) if form is None else form.layers
+            inputs, outputs = len(world.spaces.picks), world.spaces.actions.outputs
+            hidden = hidden_for(inputs) * pace_of(world).layers if form is None else form.layers
             check_size(parameter_count((inputs, *hidden, outputs)))
             actor = new_climber(watched.observations, hidden, outputs, self._generator)
-            if start is not None:
-                imitate(actor, watched, self._generator)
-        self.policy = NetworkPolicy(world.spaces, actor.parameters, actor.widths[1:-1], actor.centre, actor.scale)
+        actor.gaussian = world.spaces.actions.continuous
+        if start is not None and not (isinstance(start, NetworkPolicy) and form is None):
+            imitate(actor, watched, self._generator)
+        self.policy = network_policy(world.spaces, actor.parameters, actor.widths[1:-1], actor.centre, actor.scale)
         self.ascent = Ascent(
             session.lanes(self.policy, lanes, f"training {attempt}"),
             actor,
@@ -53,10 +56,11 @@ class Climb:
             chance_share(world, watched, self._generator),
         )
         self.first = self.latest = self._best = Iterate(self.policy, math.nan, math.nan)
+        self._pending: Any = 0.0
         self._tracker, self._challenge_due = Tracker(), _FIRST_CHALLENGE * self.ascent.choices()["batch"]
         if not attempt:
             session.settings.update(policy="network", hidden=self.policy.hidden, lanes=lanes, collapses=0, restarts=0)
-            session.patience = min(1.0, 1000 / self.policy.parameter_count)
+            session.patience = min(1.0, 1000 / self.policy.parameter_count) if world.compiled else 1.0
 
     @property
     def stalled(self) -> bool:
@@ -78,7 +82,10 @@ class Climb:
         while ascent.age <= due and meter.steps_left >= ascent.lanes.count:
             totals = totals + ascent.update()
         self.policy = self.policy.with_parameters(ascent.average)
-        self.latest = Iterate(self.policy, *rate_of(totals[:, REWARD], totals[:, EXPOSURE]))
+        totals, self.latest = self._pending + totals, Iterate(self.policy, math.nan, math.nan)
+        if np.count_nonzero(totals[:, EXPOSURE]) >= len(totals) / 2:  # Too few episodes would flatter the lucky.
+            totals, self.latest = 0 * totals, Iterate(self.policy, *rate_of(totals[:, REWARD], totals[:, EXPOSURE]))
+        self._pending = totals
         self.first = self.latest if math.isnan(self.first.reward) else self.first
 
     def _undo_collapse(self) -> None:

@@ -16,14 +16,14 @@ _RIDGE, _LINEAR_RIDGE = 2e-2, 1e-4  # of the units' variance. They slow the step
 
 
 class Critic:
-    def __init__(self, states: Floats, generator: np.random.Generator) -> None:
+    def __init__(self, states: Floats, generator: np.random.Generator, breadth: int, categories: bool) -> None:
         inputs = states.shape[1]
-        self.network = network = new_climber(states, (hidden_for(inputs)[0] + inputs,), 1, generator)
+        self.network = network = new_climber(states, (breadth * hidden_for(inputs)[0] + inputs,), 1, generator)
         # One fixed, nearly linear unit for each input. Without them the values level off where visits end, and a
         # policy that trusts that never goes there.
         network.fixed = inputs
         layers_of(network.parameters, network.widths)[0][-inputs:] = 0.02 * np.eye(inputs, inputs + 1)
-        self.shape = CriticShape(network.widths, tuple(network.centre), tuple(network.scale))
+        self.shape = CriticShape(network.widths, tuple(network.centre), tuple(network.scale), categories)
         self.level = 0.0  # the gain, or the constant part of the values; it takes the place of the last layer's bias
         self._matrix: Floats | None = None
 

@@ -20,6 +20,7 @@ from upslope.policy.controller import ControllerPolicy
 from upslope.policy.forms import Network
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import uniform_policy
+from upslope.problem.world import Foreign
 from upslope.results.status import Status
 from upslope.simulation.meter import Exhausted
 from upslope.training.session import Iterate, Session
@@ -55,6 +56,10 @@ def learn(
         session.finalists["start"] = start
     if is_free and isinstance(world.problem, Model) and not world.problem.partly_observed:
         return _solve(session, model_of(world))
+    if is_free and amend is not False and isinstance(world.problem, Foreign) and (table := world.problem.model()):
+        # The table knows no time limit, so a discount stands for it, and the result is measured in the environment.
+        hurry = 1 - 1 / world.horizon if world.horizon else world.discount
+        return _solve(session, table.with_objective(hurry, world.averaged), is_exact=False)
     if policy is None and amend is not False and (model := hidden_model(world)):
         return plan(session, model, memory)
     if isinstance(start, ControllerPolicy) or isinstance(policy, ControllerPolicy):
@@ -81,10 +86,15 @@ def learn(
     require(lanes is None or (lanes >= 2 * PACK and lanes % PACK == 0), f"auto takes lanes in {PACK}s, from {2 * PACK}")
     lanes = lanes or (256 if world.compiled and session.meter.steps_left >= 1 << 22 else 64 if world.compiled else 32)
     rememberer = Rememberer(session, memory if policy is None and amend is not False else 1)
-    return _learn(session, Climb(session, policy, start, fixed, lanes), is_free if amend is None else amend, rememberer)
+    return _learn(
+        session,
+        Climb(session, policy, start, fixed, lanes),
+        world.placeable and (is_free if amend is None else amend),
+        rememberer,
+    )
 
 
-def _solve(session: Session, model: Model) -> Generator[Iterate, None, Status | None]:
+def _solve(session: Session, model: Model, is_exact: bool = True) -> Generator[Iterate, None, Status | None]:
     """The user gave the table, so there is nothing to estimate."""
     world, session.settings["learner"] = session.world, "exact"
     yield Iterate(uniform_policy(world.spaces), math.nan, math.nan)
@@ -92,7 +102,7 @@ def _solve(session: Session, model: Model) -> Generator[Iterate, None, Status | 
         best = solve_model(model, plan_for(model.rewards, watcher=lambda *progress: session.meter.charge(0)))
     except Exhausted:
         return Status.NOT_CONVERGED
-    session.finalists, session.model = {"solved": best.policy}, model
+    session.finalists, session.model, session.sure = {"solved": best.policy}, model if is_exact else None, best.policy
     yield Iterate(best.policy, best.reward, 0.0)
     return None if best.status.trustworthy else best.status
 

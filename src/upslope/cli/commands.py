@@ -6,7 +6,18 @@ from typer import Argument, Option
 
 import upslope as up
 from upslope.catalog import BUILT_IN
-from upslope.cli.options import Average, Discount, FeaturesOption, Json, MaxStates, ProblemArgument, Seed, Set, Threads
+from upslope.cli.options import (
+    Average,
+    Discount,
+    FeaturesOption,
+    Json,
+    MaxStates,
+    ProblemArgument,
+    Ray,
+    Seed,
+    Set,
+    Threads,
+)
 from upslope.cli.printing import Answer, ProgressLine, controller_text, table
 from upslope.cli.values import open_problem, parse_count, parse_value
 from upslope.cli.wording import Wording
@@ -70,6 +81,7 @@ def train(
     average: Average = False,
     seed: Seed = 0,
     threads: Threads = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> Answer:
     """Learn a policy. With no budget it stops when progress does; Ctrl-C keeps the best so far."""
@@ -105,6 +117,7 @@ def train(
             discount=discount,
             average=average,
             progress=progress,
+            ray=ray,
             features=features,
             checkpoint=None if as_table else out,
             **{name: value for name, value in settings.items() if value is not None},
@@ -223,6 +236,7 @@ def evaluate(
     average: Average = False,
     seed: Seed = 0,
     threads: Threads = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> Answer:
     """Score policies, and each one's gain over the first."""
@@ -239,6 +253,7 @@ def evaluate(
         discount=discount,
         average=average,
         features=features,
+        ray=ray,
     )
     rows = words.objective_rows(result)
     for score in result.policies:

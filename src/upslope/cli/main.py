@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gc
 import logging
+import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -59,6 +60,13 @@ _register("check", commands.check)
 _register("list", commands.list_problems)
 
 
+def _with_ray_address(arguments: list[str]) -> list[str]:
+    """Typer has no option whose value may be left out."""
+    following = [*arguments[1:], ""]
+    bare = [not re.fullmatch(r"auto|local|\w+://.*|[^-].*:\d+", after) for after in following]
+    return ["--ray=local" if word == "--ray" and lacks else word for word, lacks in zip(arguments, bare, strict=False)]
+
+
 def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -69,6 +77,6 @@ def main() -> None:
     # a short run.
     gc.set_threshold(200_000)
     try:
-        app(prog_name="upslope")
+        app(_with_ray_address(sys.argv[1:]), prog_name="upslope")
     finally:
         gc.freeze()

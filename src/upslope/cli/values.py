@@ -1,6 +1,7 @@
 """Values typed on the command line."""
 
 import ast
+from collections.abc import Callable
 from typing import Any
 
 from upslope.core.errors import InputError, require
@@ -30,12 +31,12 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
+def parse_assignments(assignments: list[str] | None, parse: Callable[[str], Any] = parse_value) -> dict[str, Any]:
     values = {}
     for assignment in assignments or []:
         name, equals, text = assignment.partition("=")
         require(equals and name.strip(), f"--set takes NAME=VALUE, not {assignment!r}")
-        values[name.strip().replace("-", "_")] = parse_value(text)
+        values[name.strip().replace("-", "_")] = parse(text)
     return values
 
 
@@ -48,6 +49,7 @@ def parse_count(text: str | None, option: str) -> int | None:
 
 
 def open_problem(source: str, assignments: list[str] | None) -> Any:
-    from upslope.api.problems import load_problem
+    from upslope.api.problems import is_table, load_problem
 
-    return load_problem(source, **parse_assignments(assignments))
+    # A label such as 1.10 or none stays text.
+    return load_problem(source, **parse_assignments(assignments, str if is_table(source) else parse_value))

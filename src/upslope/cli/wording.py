@@ -1,5 +1,6 @@
 """A result's figures in the problem's own terms: rewards, or costs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import upslope as up
@@ -15,6 +16,7 @@ class Wording:
     def __init__(self, problem: Any) -> None:
         model = problem if isinstance(problem, up.Model) else None
         self.costs, self.source = bool(model and model.costs), model.source if model else None
+        self.table = model if model and model.spaces.offers else None
         self.noun = "cost" if self.costs else "reward"
 
     def shown(self, reward: Any) -> Any:
@@ -31,7 +33,17 @@ class Wording:
         if self.source and self.source.discount in (None, 1) and result.objective == "average":
             why = "gives no discount" if self.source.discount is None else "has discount 1"
             rows.append(["", f"the file {why}, so the average is used; --discount G overrides that"])
-        return rows
+        return rows + self._table_rows()
+
+    def _table_rows(self) -> list[list[str]]:
+        """What a slip in a table would change in silence."""
+        if not self.table:
+            return []
+        labels, unread = self.table.state_labels, self.table.unread
+        ended = [labels[state] for state in self.table.terminal.nonzero()[0]]
+        rows = [["start", labels[self.table.start.argmax()]]]
+        rows += [["terminal states", _listed(ended, 30)]] if ended else []
+        return rows + ([["columns not read", _listed(unread)]] if unread else [])
 
     def score_rows(self, result: Any) -> list[list[str]]:
         low, high = result.interval
@@ -44,10 +56,12 @@ class Wording:
         return [own, *([name, figure(m.value, m.interval), *_gain(m, "gain")] for name, m in result.measures.items())]
 
     def space_rows(self, checkup: Any) -> list[list[str]]:
+        if self.table:
+            return [["states", _listed(self.table.state_labels)]]
         if not self.source:
             return [["state", ", ".join(checkup.state)], ["observation", ", ".join(checkup.observation)]]
         return [
-            [heading, f"{len(names):,}: {', '.join(names[:12])}{', ...' * (len(names) > 12)}" if names else "the state"]
+            [heading, _listed(names) if names else "the state"]
             for heading, names in (("states", self.source.states), ("observations", self.source.observations))
         ]
 
@@ -63,6 +77,10 @@ class Wording:
         if self.costs and result.status is up.Status.UPPER_BOUND:
             return ["status", f"lower bound: {_COST_BOUND}"]
         return ["status", f"{result.status}: {result.status.message.replace('reward', self.noun)}"]
+
+
+def _listed(names: Sequence[str], most: int = 12) -> str:
+    return f"{len(names):,}: {', '.join(names[:most])}{', ...' * (len(names) > most)}"
 
 
 def _gain(result: Any, word: str) -> list[str]:

@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from upslope.compiler import tuples
 from upslope.compiler.idioms import without_generators
 from upslope.compiler.lowering import CheckedLowering
-from upslope.compiler.program import Program
+from upslope.compiler.program import CompileError, Program
 from upslope.compiler.rewrite import Rewriter
 from upslope.core import clock
 from upslope.core.blame import is_users, place
@@ -27,10 +27,6 @@ from upslope.core.pinned import Pinned, reader_of
 from upslope.core.routine import Code, Interpreted, Routine
 
 Loop = Callable[[int, int, int], int]
-
-
-class CompileError(Exception):
-    """Why some code has no compiled form, and the user's line."""
 
 
 @dataclass(frozen=True)

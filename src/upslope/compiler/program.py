@@ -16,6 +16,11 @@ from upslope.core.layout import Layout, field_hints, is_named
 
 _LIBRARIES = sys.stdlib_module_names | {"numba", "numpy", "scipy", "upslope"}
 MISSING = object()
+_MOST_REACHED = 1000  # More means a large library, which could take minutes to follow and would not compile.
+
+
+class CompileError(Exception):
+    """Why some code has no compiled form, and the user's line."""
 
 
 def _in_library(module: str | None) -> bool:
@@ -112,6 +117,8 @@ class Program:
             self._facts.append(("again", list(self._seen).index(id(value))))
         else:
             self._seen[id(value)] = value
+            if len(self._seen) > _MOST_REACHED:
+                raise CompileError(f"it refers, through other code, to over {_MOST_REACHED:,} objects")
             self._visit_object(value)
 
     def _visit_object(self, value: Any) -> None:

@@ -5,7 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upslope.core.jit import inline, kernel
-from upslope.core.pinned import Bytes1, Bytes3, Doubles2, Doubles3, Indices2, Ints2, Words1, Words2, aligned_zeros
+from upslope.core.pinned import (
+    Bytes1,
+    Bytes2,
+    Bytes3,
+    Doubles2,
+    Doubles3,
+    Indices2,
+    Ints2,
+    Words1,
+    Words2,
+    aligned_zeros,
+)
 from upslope.core.simd import PACK
 from upslope.core.streams import POSITION, STREAM_BYTES, STREAM_WORDS, Word
 from upslope.core.tape import rewind, tape_of
@@ -20,9 +31,11 @@ class Block(NamedTuple):
     episodes: Ints2  # which of its episodes the lane is in
     weights: Doubles2  # what the step's reward counts for, under a discount
     actions: Indices2
+    controls: Doubles3  # continuous actions, before clipping, in units where the bounds are −1 and 1
     rewards: Doubles2
     durations: Doubles2
     continues: Doubles2  # discount ** duration, or 0 when the step reached a terminal state
+    truncated: Bytes2  # the next row is a fresh start, although this step reached no terminal state
     measures: Doubles3
     keys: Words1  # fix all of a lane's randomness
     counters: Words1
@@ -32,7 +45,9 @@ class Block(NamedTuple):
     lanes: int  # lanes in use; the arrays are padded to whole packs
 
 
-def new_block(rows: int, lanes: int, states: int, observations: int | None, actions: int, measures: int) -> Block:
+def new_block(
+    rows: int, lanes: int, states: int, observations: int | None, actions: int, measures: int, controls: int = 0
+) -> Block:
     """With `observations` None, the observation is the state and shares its memory."""
     width = -(-lanes // PACK) * PACK
 
@@ -49,6 +64,8 @@ def new_block(rows: int, lanes: int, states: int, observations: int | None, acti
         episodes=filled(0, np.int64, rows + 1),
         weights=filled(1, np.float64, rows + 1),
         actions=filled(0, np.int32, rows),
+        controls=filled(0, np.float64, rows, controls),
+        truncated=filled(0, np.uint8, rows),
         rewards=filled(0, np.float64, rows),
         durations=filled(1, np.float64, rows),
         continues=filled(1, np.float64, rows),

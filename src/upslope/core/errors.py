@@ -4,6 +4,7 @@ import difflib
 import logging
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 log = logging.getLogger("upslope")
 
@@ -18,6 +19,12 @@ class InputError(UpslopeError, ValueError):
 
 class ProblemError(InputError):
     """A problem, or other code of the user's, has a mistake."""
+
+
+class SimulatorError(ProblemError):
+    """An environment or a worker failed. `policy` is the best that training had found by then, if any."""
+
+    policy: Any = None
 
 
 class PolicyError(InputError):

@@ -25,6 +25,7 @@ WORD = ir.IntType(64)
 
 Flags1 = Annotated[Array, types.boolean[::1]]
 Bytes1 = Annotated[Array, types.uint8[::1]]
+Bytes2 = Annotated[Array, types.uint8[:, ::1]]
 Bytes3 = Annotated[Array, types.uint8[:, :, ::1]]
 Ints1 = Annotated[Array, types.int64[::1]]
 Ints2 = Annotated[Array, types.int64[:, ::1]]

@@ -20,7 +20,7 @@ from upslope.core.tape import attach_tapes
 from upslope.exact import walking
 from upslope.exact.walking import EXPANDED, OBSERVATIONS, OUTCOMES, PAIRS, PATHS, SIGHTS, STATES, Batch, Walk
 from upslope.model.table import Model, Sights
-from upslope.problem.world import World
+from upslope.problem.world import Foreign, World
 
 MAX_STATES, MAX_INTERPRETED_STATES = 2_000_000, 20_000
 TRANSITIONS_A_STATE, NUMBERS_A_STATE = 50, 50  # of the limit on states, not of the states found
@@ -34,7 +34,11 @@ def model_of(world: World, max_states: int | None = None, watcher: Watcher | Non
     """The model that the user gave, or else the enumerated one."""
     if isinstance(world.problem, Model):
         return world.problem.with_objective(world.discount, world.averaged)
-    return enumerate_world(world, max_states, watcher)
+    if not isinstance(world.problem, Foreign):
+        return enumerate_world(world, max_states, watcher)
+    if (model := world.problem.model()) is None:
+        raise TooLargeError(f"{world.name} has no table P that its steps follow, so it has no exact model: use `train`")
+    return model.with_objective(world.discount, world.averaged)
 
 
 def enumerate_world(world: World, max_states: int | None = None, watcher: Watcher | None = None) -> Model:

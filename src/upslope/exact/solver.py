@@ -51,6 +51,9 @@ def _bounded(
         pair = pair if pairs is None else pairs[pair]
         action = model.spaces.actions.names[model.pair_actions[pair]]
         place = f"in state {model.describe(model.pair_states[pair])} with action {action}"
+        if model.spaces.offers and model.objective == "total":  # A mistyped next state makes a table episodic.
+            ended = ", ".join(repr(model.describe(state)) for state in np.flatnonzero(model.terminal)[:30])
+            place += f"\n  these states have no rows, so they are terminal; check their spelling: {ended}"
         raise (NoAnswerError if model.objective == "total" else ProblemError)(
             f"{model.name} {trap.why}\n  {place}"
         ) from None
@@ -99,6 +102,7 @@ def lookup_policy(model: Model, pairs: Array) -> Policy:
     """The policy that takes each state's pair. It sees the whole state if observations do not tell states apart."""
     if model.sights is None or model.partly_observed:
         spaces = Spaces(model.state, model.spaces.actions, model.spaces.masked, model.state_labels)
+        spaces = model.spaces if model.spaces.offers else spaces
         live = np.flatnonzero(pairs >= 0)
         if model.source is not None:  # Copies of a state have the same future, so one speaks for all.
             live = live[np.unique(model.origins[live], return_index=True)[1]]

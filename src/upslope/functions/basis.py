@@ -13,6 +13,7 @@ from upslope.core.blame import describe, place_of
 from upslope.core.errors import ProblemError, require
 from upslope.core.layout import Layout, ShapeError
 from upslope.core.lookup import RowFinder
+from upslope.problem.spaces import Spaces
 
 # With u the observation scaled to the unit cube, each row m of a basis's matrix gives one feature:
 WAVES = 0  # cos(m[:-1] · u + m[-1])
@@ -109,7 +110,7 @@ class Basis:
         numbers = call_own(self.function, self.layout.build(point), self.problem)[1]
         if len(numbers) != self.width or (self.kind == GROUPS and numbers[0] not in range(self.count)):
             wanted = f"a group from 0 to {self.count - 1}" if self.kind == GROUPS else f"{self.width} numbers"
-            where = f"{place_of(self.function)}\n  at observation {self.layout.build(point)}"
+            where = f"{place_of(self.function)}\n  at observation {_shown(self.layout.build(point), self.problem)}"
             raise ProblemError(f"the features gave {numbers}, not {wanted}\n{where}")
         return numbers
 
@@ -132,6 +133,11 @@ def call_own(function: Callable[..., Any], observation: Any, problem: Any) -> tu
             raise ShapeError(f"{value!r} is not finite")
     except Exception as error:
         raise ProblemError(
-            f"the features failed: {describe(error, function)}\n  at observation {observation}"
+            f"the features failed: {describe(error, function)}\n  at observation {_shown(observation, problem)}"
         ) from error
     return layout, numbers
+
+
+def _shown(observation: Any, problem: Any) -> str:
+    spaces = getattr(problem, "spaces", None)  # A model has them.
+    return spaces.describe_given(observation) if isinstance(spaces, Spaces) else str(observation)

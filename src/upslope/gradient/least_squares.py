@@ -136,7 +136,7 @@ def least_squares_gradient(
 
     The reward is NaN, and the gradient unscaled, if no episode ended.
     """
-    count = lanes.groups[0].consumer(new_scorer)[1].sums.shape[1]
+    count = lanes.each(lambda group: group.consumer(new_scorer)[1].sums.shape[1])[0]
     states = np.concatenate(lanes.run(_visit, warm_up), axis=1).reshape(-1, len(lanes.world.state.kinds))
     features, averaged = features_for(states), lanes.world.objective == "average"
     size = features(states[:1]).shape[1] + 1

@@ -12,6 +12,7 @@ import numpy as np
 from upslope.core.arrays import Array, Floats
 from upslope.functions.network import activities_of, layers_of, outputs_of
 from upslope.policy.base import softmax
+from upslope.policy.gaussian import SPREAD
 
 _DAMPING, _INPUT_DAMPING = 0.03, 5e-3
 _MEMORY = 0.6  # the weight of earlier samples in the factors
@@ -30,6 +31,7 @@ class Climber:
         self._moments: list[list[Floats]] = []
         self._inverses: list[tuple[Floats, Floats]] = []
         self._promised = 0.0
+        self.gaussian = False  # whether a policy's outputs are means and logarithms of spreads
         self.fixed = 0  # how many of the first layer's last units never move
         self.straying = 1.0  # a typical state's chance of other than its likeliest action
 
@@ -40,8 +42,10 @@ class Climber:
         """Estimate the factors again, on the sample."""
         inputs, masks = self._sample
         *activities, outputs = activities_of(self.parameters, self.widths, inputs)
-        chances = None if masks is None else softmax(np.where(masks, outputs, -np.inf))
+        chances = None if masks is None or self.gaussian else softmax(np.where(masks, outputs, -np.inf))
         slopes: Array = np.ones(outputs.shape)
+        if self.gaussian:
+            slopes = _gaussian_roots(outputs) * (2.0 * generator.integers(2, size=outputs.shape, dtype=np.int8) - 1)
         if masks is not None and chances is not None and (open_ := masks.sum(axis=1) > 1).any():
             self.straying = float(np.median(1 - chances[open_].max(axis=1)))
         if chances is not None:  # Noise whose covariance is each point's Fisher matrix, diag(p) − ppᵀ.
@@ -71,7 +75,8 @@ class Climber:
             outputs_of(at.astype(np.float32), self.widths, inputs) for at in (self.parameters, self.parameters + move)
         )
         change = after - before
-        if masks is None:
+        if masks is None or self.gaussian:
+            change *= _gaussian_roots(before + change / 2) if self.gaussian else 1.0
             return float(np.vdot(change, change)) / len(inputs)
         chances = softmax(np.where(masks[::2], before + change / 2, -np.inf))
         change -= np.einsum("na,na->n", chances, change)[:, None]
@@ -102,6 +107,12 @@ class Climber:
         # The factors ignore how layers interact, so the true curvature along the move has the last word.
         curvature, slope = self.curvature(self._direction) + 1e-300, float(self._gradient @ self._direction)
         self.parameters += min(1.0, size * slope / curvature, (2 * divergence / curvature) ** 0.5) * self._direction
+
+
+def _gaussian_roots(outputs: Floats) -> Floats:
+    """The roots of a Gaussian's Fisher matrix, which is diagonal: 1/σ for a mean, and √2 for log σ."""
+    logs = outputs[:, outputs.shape[1] // 2 :]
+    return np.hstack([np.exp(-logs) / SPREAD, np.full(logs.shape, 2**0.5)])
 
 
 def _slope_inverse(moment: Floats) -> Array:

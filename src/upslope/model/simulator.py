@@ -13,7 +13,7 @@ from upslope.core.routine import OK, routine
 from upslope.core.streams import OBSERVE, START, STEP, unit_of
 from upslope.model.table import Model
 from upslope.problem.prepare import prepare
-from upslope.problem.world import World
+from upslope.problem.world import Foreign, World
 
 
 class _Tables(NamedTuple):
@@ -97,6 +97,10 @@ def _sum_along_runs(first: Array, values: Array) -> None:
 
 def world_for(problem: Any, compiled: bool = True, discount: float | None = None, average: bool = False) -> World:
     """The world of a problem, a model or a world, under another objective if one is given."""
+    if isinstance(problem, World) and not problem.placeable and (discount is not None or average):
+        problem = problem.problem  # Its steps depend on the objective.
+    if isinstance(problem, Foreign):
+        return problem.world(discount, average)
     if isinstance(problem, World):
         return problem.with_objective(discount, average)
     if isinstance(problem, Model):

@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -86,13 +86,17 @@ class Policy(ABC):
         """The chance of each action, for one observation or for a 2-D array of them."""
         numbers = self.spaces.numbers(observation)
         rows = np.atleast_2d(numbers)
-        mask = self._mask(allowed, len(rows))
+        if allowed is None and isinstance(observation, Mapping):
+            allowed = observation.get("action_mask")
+        mask = self._mask(allowed, rows)
         scores = np.where(mask, self.scores(rows, mask), -np.inf)
         chances = chances_of(scores, self.deterministic)
         return chances if numbers.ndim == 2 else chances[0]
 
-    def _mask(self, allowed: Any, rows: int) -> Array:
-        count = len(self.spaces.actions)
+    def _mask(self, allowed: Any, observations: Floats) -> Array:
+        rows, count = len(observations), len(self.spaces.actions)
+        if allowed is None and self.spaces.offers:
+            return self.spaces.offered(observations)
         if allowed is None and self.spaces.masked:
             raise PolicyError(
                 f"this policy was made for a problem that forbids some actions: pass allowed=, {count} booleans"

@@ -78,7 +78,7 @@ class ControllerPolicy(KeyedPolicy):
         """The chance of each action when the observation finds the memory in this node."""
         numbers = self.spaces.numbers(observation)
         columns, memory = self.columns_of(np.atleast_2d(numbers)), self.checked(memory)
-        mask = self._mask(allowed, len(columns))
+        mask = self._mask(allowed, np.atleast_2d(numbers))
         chances = sum(
             weights[:, None] * self.action_chances(nodes, columns, mask)
             for nodes, weights in zip(
@@ -129,7 +129,7 @@ class ControllerAgent(Agent):
         policy, numbers = self.policy, self.policy.spaces.numbers(observation)
         if numbers.ndim != 1:
             raise PolicyError("an agent acts on one observation at a time")
-        columns, mask = policy.columns_of(numbers[None]), policy._mask(allowed, 1)
+        columns, mask = policy.columns_of(numbers[None]), policy._mask(allowed, numbers[None])
         at = policy.checked(self.memory), columns[0]
         self.memory = int(policy.successors[at][drawn(policy.edge_chances[at], self._generator)])
         [chances] = policy.action_chances(np.array([self.memory]), columns, mask)

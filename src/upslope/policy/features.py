@@ -14,6 +14,7 @@ from upslope.core.errors import PolicyError, ProblemError
 from upslope.core.layout import Layout, ShapeError
 from upslope.policy.base import Differentiable, Policy
 from upslope.policy.forms import Features
+from upslope.problem.spaces import Spaces
 
 
 def names_problem(function: Any) -> bool:
@@ -23,8 +24,8 @@ def names_problem(function: Any) -> bool:
 class FeatureCalls:
     """Calls the user's functions in the interpreter."""
 
-    def __init__(self, features: Features, problem: Any) -> None:
-        self.features = features
+    def __init__(self, features: Features, problem: Any, spaces: Spaces) -> None:
+        self.features, self.spaces = features, spaces
         functions = (features.function, features.offset)
         if problem is None and any(map(names_problem, functions)):
             raise PolicyError(f"the features {features.name} take the problem: pass problem=")
@@ -40,22 +41,24 @@ class FeatureCalls:
 
     def _call(self, which: int, observation: Any, action: Any, count: int | None) -> tuple[Layout, list[float]]:
         function: Any = (self.features.function, self.features.offset)[which]
-        situation = f"  at observation {observation} with action {action}"
         try:
             value = function(observation, action, **self._extras[which])
         except Exception as error:
-            raise ProblemError(
-                f"the features {self.features.name} failed: {describe(error, function)}\n{situation}"
-            ) from error
+            message = f"the features {self.features.name} failed: {describe(error, function)}"
+            raise ProblemError(f"{message}\n{self._at(observation, action)}") from error
         try:
             layout = Layout.of(value)
             numbers = layout.flatten(value, [])
             if count not in (None, len(numbers)) or not np.isfinite(numbers).all():
                 raise ShapeError(f"expected {count or 'only'} finite numbers")
         except ShapeError as error:
-            message = f"the features {self.features.name} gave {value!r}: {error}\n{place_of(function)}\n{situation}"
-            raise ProblemError(message) from None
+            message = f"the features {self.features.name} gave {value!r}: {error}\n{place_of(function)}"
+            raise ProblemError(f"{message}\n{self._at(observation, action)}") from None
         return layout, numbers
+
+    def _at(self, observation: Any, action: Any) -> str:
+        name = self.spaces.actions.names[self.spaces.actions.index(action)]
+        return f"  at observation {self.spaces.describe_given(observation)} with action {name}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,7 +75,7 @@ class FeaturePolicy(Policy):
 
     @cached_property
     def _calls(self) -> FeatureCalls:
-        return FeatureCalls(self.features, self.problem)
+        return FeatureCalls(self.features, self.problem, self.spaces)
 
     def scores(self, observations: Floats, allowed: Array) -> Floats:
         return self.differentiable(observations, allowed)(self.parameters)[0]

@@ -16,6 +16,7 @@ from upslope.policy.basis import BasisPolicy
 from upslope.policy.controller import ControllerPolicy
 from upslope.policy.features import FeaturePolicy
 from upslope.policy.forms import Features
+from upslope.policy.gaussian import GaussianPolicy
 from upslope.policy.lookahead import LookaheadPolicy
 from upslope.policy.lookup import LookupPolicy
 from upslope.policy.network import NetworkPolicy
@@ -59,6 +60,8 @@ def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = N
             return NetworkPolicy(**common, hidden=header["hidden"])
         if header["kind"] == ControllerPolicy.kind:
             return ControllerPolicy(**common, responsive=bool(header["responsive"]))
+        if header["kind"] == GaussianPolicy.kind:
+            return GaussianPolicy(**common, hidden=header["hidden"])
         return _PLAIN[header["kind"]](**common)
     except PolicyError as error:
         raise PolicyError(f"{path}: {error}") from None

@@ -39,7 +39,7 @@ class NetworkPolicy(Policy):
                 raise PolicyError(f"{name} must be {self.widths[0]} finite numbers")
         if min(self.widths) < 1 or not (self.scale > 0).all():
             raise PolicyError("a network's scales and widths must be positive")
-        choices, shape = self.choices, (len(self.choices), self.widths[0])
+        choices, shape = self.choices, (len(self.choices), len(self.observation_names))
         known = choices.dtype == np.int32 and choices.ndim == 1 and ((choices >= 0) & (choices < self.widths[-1])).all()
         if not (known and self.observations.size == shape[0] * shape[1]):
             raise PolicyError("a network's amendments must be one action for each listed observation")
@@ -47,7 +47,7 @@ class NetworkPolicy(Policy):
 
     @property
     def widths(self) -> tuple[int, ...]:
-        return (len(self.observation_names), *self.hidden, len(self.spaces.actions))
+        return (len(self.spaces.picks), *self.hidden, self.spaces.actions.outputs)
 
     @property
     def parameter_count(self) -> int:
@@ -64,11 +64,14 @@ class NetworkPolicy(Policy):
         return AMENDMENT * (listed[:, None] == np.arange(self.widths[-1]))
 
     def scores(self, observations: Floats, allowed: Array) -> Floats:
-        inputs = (observations - self.centre) / self.scale
+        inputs = (self.spaces.inputs(observations) - self.centre) / self.scale
         return network.outputs_of(self.parameters, self.widths, inputs) + self._amendments(observations)
 
     def differentiable(self, observations: Floats, allowed: Array) -> Differentiable:
-        inputs, amendments = (observations - self.centre) / self.scale, self._amendments(observations)
+        inputs, amendments = (
+            (self.spaces.inputs(observations) - self.centre) / self.scale,
+            self._amendments(observations),
+        )
 
         def differentiated(parameters: Floats) -> Any:
             scores, pull_back = network.differentiated(parameters, self.widths, inputs)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from upslope.core.arrays import Floats
 from upslope.core.errors import ProblemError
 from upslope.core.layout import NUMBERS, Layout
 
@@ -65,12 +66,52 @@ class Actions:
 
     fields: tuple[str, ...]  # empty unless the actions are Choices
     labels: tuple[tuple[str, ...], ...]  # the names within each choice
+    firsts: tuple[int, ...] = ()  # the value of each choice's first option, if any is not 0
+    # Continuous actions count as one option, and have these bounds, flattened.
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+    shape: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, declared: Any) -> "Actions":
+    def of(cls, declared: Any, firsts: tuple[int, ...] = ()) -> "Actions":
+        firsts = firsts if any(firsts) else ()
         if isinstance(declared, Choices):
-            return cls(tuple(declared.options), tuple(declared.options.values()))
-        return cls((), (_labels("actions", declared),))
+            return cls(tuple(declared.options), tuple(declared.options.values()), firsts)
+        return cls((), (_labels("actions", declared),), firsts)
+
+    @classmethod
+    def box(cls, low: Any, high: Any) -> "Actions":
+        ends = [tuple(np.ravel(end).astype(float).tolist()) for end in (low, high)]
+        return cls((), (("0",),), (), ends[0], ends[1], np.shape(low))
+
+    @property
+    def continuous(self) -> bool:
+        return bool(self.low)
+
+    @property
+    def outputs(self) -> int:
+        """How many a network needs."""
+        return 2 * len(self.low) or len(self)
+
+    @cached_property
+    def scaling(self) -> tuple[Floats, Floats]:
+        """The middle and half the width of each continuous range. One that is open has a width of 2."""
+        low, high = np.array(self.low), np.array(self.high)
+        low, high = (np.where(np.abs(end) < 1e30, end, np.nan) for end in (low, high))
+        middle = np.nan_to_num(np.where(np.isnan(low), high - 1, np.where(np.isnan(high), low + 1, (low + high) / 2)))
+        return middle, np.nan_to_num((high - low) / 2, nan=1.0)
+
+    def applied(self, controls: Floats) -> Floats:
+        """Rows of controls, for which the bounds are −1 and 1, as actions."""
+        middle, reach = self.scaling
+        return np.clip(middle + reach * controls, self.low, self.high).reshape(len(controls), *self.shape)
+
+    def controls(self, action: Any) -> Floats:
+        middle, reach = self.scaling
+        numbers = np.ravel(action)
+        if numbers.dtype.kind not in "biuf" or len(numbers) != len(middle) or not np.isfinite(numbers).all():
+            raise ValueError(f"{action!r} is not an action: the problem has {self}")
+        return (numbers - middle) / np.where(reach > 0, reach, 1.0)
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -94,9 +135,10 @@ class Actions:
     @cached_property
     def values(self) -> Sequence[Any]:
         """Each action as methods receive it."""
-        if not self.fields:
-            return range(len(self))
-        return [self.layout.kind(*parts) for parts in itertools.product(*map(range, self.sizes))]
+        ranges = [
+            range(first, first + size) for first, size in itertools.zip_longest(self.firsts, self.sizes, fillvalue=0)
+        ]
+        return [self.layout.kind(*parts) for parts in itertools.product(*ranges)] if self.fields else ranges[0]
 
     def watchful(self, index: int) -> Any:
         """An action that raises if it is compared with a name."""
@@ -110,28 +152,42 @@ class Actions:
             action = [action[field] for field in self.fields]
         if self.fields and isinstance(action, NUMBERS) and action in range(len(self)):
             return int(action)
-        parts = action if self.fields and isinstance(action, tuple | list) else [action]
+        parts = action if self.fields and isinstance(action, tuple | list | np.ndarray) else [action]
         index = 0
-        for part, labels in itertools.zip_longest(parts, self.labels, fillvalue=()):
+        for part, labels, first in itertools.zip_longest(parts, self.labels, self.firsts, fillvalue=()):
             if isinstance(part, str) and part in labels:
                 part = labels.index(part)
+            elif isinstance(part, NUMBERS) and first:
+                part = part - first
             if not (isinstance(part, NUMBERS) and 0 <= part < len(labels) and part == int(part)):
                 raise ValueError(f"{action!r} is not an action: the problem has {self}")
             index = index * len(labels) + int(part)
         return index
 
     def to_json(self) -> Any:
-        return {"fields": self.fields, "labels": self.labels}
+        if self.continuous:
+            return {
+                "low": [*map(repr, self.low)],
+                "high": [*map(repr, self.high)],
+                "shape": self.shape,
+            }  # JSON has no ∞.
+        return {"fields": self.fields, "labels": self.labels} | ({"firsts": self.firsts} if self.firsts else {})
 
     @classmethod
     def from_json(cls, data: Any) -> "Actions":
+        if "low" in data:
+            return cls.box(*(np.array(data[end], float).reshape(data["shape"]) for end in ("low", "high")))
+        firsts = tuple(map(int, data.get("firsts", ())))
         if data["fields"]:
-            return cls.of(Choices(**dict(zip(data["fields"], data["labels"], strict=True))))
-        return cls.of(data["labels"][0])
+            return cls.of(Choices(**dict(zip(data["fields"], data["labels"], strict=True))), firsts)
+        return cls.of(data["labels"][0], firsts)
 
     def __str__(self) -> str:
+        if self.continuous:
+            ranges = map("from {:g} to {:g}".format, self.low[:6], self.high)
+            return f"actions {', '.join(ranges)}{', ...' * (len(self.low) > 6)}"
         if self.fields:
             return f"choices {', '.join(map('{}={}'.format, self.fields, self.sizes))}"
-        if self.names[0] == "0":
-            return f"actions 0 to {len(self) - 1}"
+        if all(name == str(index) for index, name in enumerate(self.names)):
+            return f"actions {self.values[0]} to {self.values[-1]}"
         return f"actions {', '.join(self.names[:12])}{', ...' if len(self) > 12 else ''}"

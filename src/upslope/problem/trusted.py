@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from upslope.compiler.build import Compiled, CompileError
+from upslope.compiler.build import Compiled
+from upslope.compiler.program import CompileError
 from upslope.core.arrays import Array
 from upslope.core.blame import place_of
 from upslope.core.errors import notice

@@ -1,5 +1,6 @@
 """A world: a problem made ready to simulate, with its objective settled."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,17 @@ from upslope.problem.spaces import Spaces
 _LANES = 2048
 
 
+class Foreign(ABC):
+    """A problem from another library. Its simulator keeps the state to itself."""
+
+    @abstractmethod
+    def world(self, discount: float | None, average: bool) -> "World": ...
+
+    @abstractmethod
+    def model(self) -> Any:
+        """Its exact model, or None."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class World(Judged):
     problem: Any
@@ -39,6 +51,18 @@ class World(Judged):
     repeatable: bool = True
     bounds: Floats | None = None  # (state number, 2)
     finite: bool = True  # False once a continuous draw has been seen
+    horizon: int | None = None  # the steps after which an episode is truncated
+    crew: Any = None  # where the lanes run, if on a cluster
+
+    @property
+    def placeable(self) -> bool:
+        """Whether a step can be taken from any given state."""
+        return not isinstance(self.problem, Foreign)
+
+    def require_placeable(self) -> None:
+        require(
+            self.placeable, f"this method steps from states of its own choosing, which {self.name} cannot be put in"
+        )
 
     @cached_property
     def menu(self) -> Menu:
@@ -59,10 +83,19 @@ class World(Judged):
 
     def new_block(self, rows: int, lanes: int) -> Block:
         observations = len(self.spaces.observation.kinds) if self.observed else None
-        return new_block(rows, lanes, len(self.state.kinds), observations, len(self.spaces.actions), len(self.measures))
+        return new_block(
+            rows,
+            lanes,
+            len(self.state.kinds),
+            observations,
+            len(self.spaces.actions),
+            len(self.measures),
+            len(self.spaces.actions.low),
+        )
 
     def blocks_of(self, states: Floats) -> Iterator[tuple[slice, Block]]:
         """The states a few at a time, in the first row of a block."""
+        self.require_placeable()
         block, most = None, max(16, min(_LANES, (1 << 24) // len(self.spaces.actions)))
         for first in range(0, len(states), most):
             some = states[first : first + most]

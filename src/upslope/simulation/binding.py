@@ -16,6 +16,7 @@ from upslope.policy.base import Policy
 from upslope.policy.basis import BasisPolicy
 from upslope.policy.features import FeatureCalls, FeaturePolicy
 from upslope.policy.forms import Features, Linear, Network, Table
+from upslope.policy.gaussian import network_policy
 from upslope.policy.network import NetworkPolicy
 from upslope.policy.table import TablePolicy, uniform_policy
 from upslope.problem.world import World
@@ -42,13 +43,14 @@ def bind(world: World, form: Any, seed: int = 0, meter: Meter | None = None) -> 
         require(form in FORMS, unknown("policy", form, FORMS))
         form = FORMS[form]()
     if isinstance(form, Features):
-        count = len(feature_layout(world, FeatureCalls(form, world.problem)).kinds)
+        count = len(feature_layout(world, FeatureCalls(form, world.problem, world.spaces)).kinds)
         parameters: Any = np.zeros(count) if form.parameters is None else form.parameters
         return FeaturePolicy(world.spaces, parameters, form, count, world.problem)
     if isinstance(form, Family | Basis):
         basis = basis_on(domain_of(world, seed, meter), form)
         check_size(count := basis.count * len(world.spaces.actions))
         return BasisPolicy(world.spaces, np.zeros(count), basis)
+    require(isinstance(form, Network) or not world.spaces.actions.continuous, "continuous actions need a network")
     if not isinstance(form, Network | Table):
         raise PolicyError(f"{form!r} has no parameters to learn: use up.Network, up.Linear, up.Table or up.Features")
     seen, actions = random_play(world, seed, meter or Meter()), len(world.spaces.actions)
@@ -58,10 +60,10 @@ def bind(world: World, form: Any, seed: int = 0, meter: Meter | None = None) -> 
         require(recurring, "a table cannot learn observations that hardly ever recur: use a network")
         check_size((len(observations) + 1) * actions)
         return TablePolicy(world.spaces, np.zeros((len(observations) + 1) * actions), observations)
-    widths = (seen.shape[1], *form.layers, actions)
+    widths = (len(world.spaces.picks), *form.layers, world.spaces.actions.outputs)
     check_size(parameter_count(widths))
     parameters = initial_parameters(widths, np.random.default_rng(seed_sequence(seed, "network")))
-    return NetworkPolicy(world.spaces, parameters, form.layers, *standardising(seen))
+    return network_policy(world.spaces, parameters, form.layers, *standardising(world.spaces.inputs(seen)))
 
 
 def domain_of(world: World, seed: int = 0, meter: Meter | None = None) -> Domain:

@@ -4,6 +4,7 @@ The run doubles in rounds. A long-run average uses the last two rounds, which dr
 and has settled when those two agree. Episodes are counted in equal, fixed numbers in every lane.
 """
 
+import dataclasses
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from upslope.problem.world import World
 from upslope.results.records import UNBOUNDED, Evaluation, Measure
 from upslope.results.status import Status
 from upslope.simulation.actors.registry import actor_for
+from upslope.simulation.group import Group
 from upslope.simulation.intervals import COVERAGE, Estimate
 from upslope.simulation.lanes import Lanes
 from upslope.simulation.meter import Exhausted, Meter
@@ -95,7 +97,7 @@ class _AverageRun(_Run):
 
     def conclude(self) -> None:
         if len(self._periods) == 2 and not self._periods[1][TIME].any():
-            raise self.lanes.groups[0].timeless_error()
+            raise self.lanes.each(Group.timeless_error)[0]
 
 
 def _rates(sums: Floats) -> list[Estimate]:
@@ -222,4 +224,4 @@ def _evaluation(world: World, figures: list[Measure], steps: int, seconds: float
 def load_kernels(world: World, policy: Any = None) -> None:
     """Take one step, so that a later evaluation in a hurry has nothing to compile and a bad policy fails now."""
     actor = actor_for(world, uniform_policy(world.spaces) if policy is None else policy)
-    Lanes(world, actor, 1, 0, "loading").each(tally_steps, 1, 0.0)
+    Lanes(dataclasses.replace(world, crew=None), actor, 1, 0, "loading").each(tally_steps, 1, 0.0)

@@ -50,7 +50,7 @@ class Group:
         )
         block.keys[: len(keys)] = keys
         self.begin()
-        self.remember()
+        self._remembered = [array.copy() for array in self._position()]
 
     def begin(self, episode: int = 0) -> None:
         """Put every lane at the start of this episode."""
@@ -65,8 +65,14 @@ class Group:
         if self.world.look:
             self.world.look(self._pinned, 0)
 
+    def restart_some(self, chosen: Array) -> None:
+        """Restart the lanes that have these keys."""
+        if (own := np.isin(self.block.keys, chosen)).any():
+            self.restart(own)
+
     def place(self, states: Array) -> None:
         """Put the lanes in these states, one in each row."""
+        self.world.require_placeable()
         self.block.states[0, :, : self.block.lanes] = states.T
         if self.world.look:
             self.world.look(self._pinned, 0)
@@ -85,13 +91,19 @@ class Group:
         self._check(status)
         return status == DONE
 
+    def consume(self, consumer: Routine) -> None:
+        """Run a consumer on the block as it stands."""
+        self._check(consumer(self._pinned, len(self.block.actions)))
+
     def remember(self) -> None:
         self._remembered = [array.copy() for array in self._position()]
 
     def restore(self) -> None:
-        """Go back to the remembered states and random numbers."""
+        """Go back to the remembered states and random numbers; or where states cannot be set, to the next episode."""
         for array, saved in zip(self._position(), self._remembered, strict=True):
             array[...] = saved
+        if not self.world.placeable:
+            self.restart(True)
 
     def _position(self) -> list[Array]:
         block = self.block
@@ -105,7 +117,9 @@ class Group:
         ]
 
     def timeless_error(self, row: int = 0, lane: int = 0) -> ProblemError:
-        state = brief(self.world.state.build(self.block.states[row, :, lane]))
+        numbers, spaces = self.block.states[row, :, lane], self.world.spaces
+        named = spaces.labels and not self.world.observed
+        state = spaces.describe(numbers) if named else brief(self.world.state.build(numbers))
         action = self.world.spaces.actions.names[self.block.actions[row, lane]]
         message = f"{self.world.name} has a cycle that takes no time: step after step has duration 0"
         return ProblemError(f"{message}\n  in state {state} with action {action}")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from upslope.core.errors import PolicyError, TooLargeError, require
+from upslope.core.errors import PolicyError, SimulatorError, TooLargeError, require
 from upslope.core.files import PathLike
 from upslope.core.threads import one_blas_thread
 from upslope.policy.base import Policy
@@ -23,6 +23,7 @@ from upslope.training.selection import select
 from upslope.training.session import Learner, Session
 
 _HURRIED_SECONDS, _CHECKPOINT_SECONDS = 0.3, 15.0
+_SLOW_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +48,7 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
     session = Session(world, options.seed, options.threads, Meter(options.steps, options.seconds))
     session.deterministic = options.deterministic
     usual = Effort.usual(world.compiled)
-    tracker = Tracker()
+    tracker = Tracker() if world.compiled else Tracker(_SLOW_TOLERANCE)
     with one_blas_thread():
         stopped = _learn(session, learner, tracker, options, usual)
     steps, seconds = session.meter.steps, session.meter.seconds
@@ -62,6 +63,9 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
             brief = Effort(most // 8, most // 4, most // 2, patience / 4, most // 2)
             policy, mattered = select(session, tracker, options.deterministic, brief)
             evaluations = _measure(session, policy, options, Effort(most // 4, most, usual.utmost, patience))
+        except SimulatorError as error:
+            _rescue(error, policy, options)
+            raise
         except KeyboardInterrupt:
             stopped = Status.INTERRUPTED
     if stopped is Status.INTERRUPTED:
@@ -78,7 +82,7 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
         history=tracker.history,
         method=method,
         stopped=stopped,
-        settings={"seed": options.seed, **session.settings},
+        settings={"seed": options.seed, **session.settings, **_crew_figures(world)},
         baseline=evaluations[0] if options.baseline is not None else None,
         nodes=getattr(policy, "nodes", None),
     )
@@ -87,11 +91,23 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
     return result.beside(session.bound, True, measured.reward)
 
 
+def _crew_figures(world: World) -> dict[str, int]:
+    crew = world.crew
+    return {"workers": crew.size, "workers_lost": crew.losses, "bytes_moved": crew.bytes} if crew else {}
+
+
 def _kept(tracker: Tracker, options: Options) -> Policy:
     """The best policy so far, by the learner's own estimates."""
     assert tracker.last is not None
     policy = (tracker.best or tracker.last).policy
     return policy.greedy() if options.deterministic else policy
+
+
+def _rescue(error: SimulatorError, policy: Policy | None, options: Options) -> None:
+    error.policy = policy
+    if policy and options.checkpoint:
+        policy.save(options.checkpoint)
+        error.args = (f"{error}\nThe best policy so far is saved in {options.checkpoint}.",)
 
 
 def _learn(session: Session, learner: Learner, tracker: Tracker, options: Options, usual: Effort) -> Status:
@@ -107,10 +123,17 @@ def _learn(session: Session, learner: Learner, tracker: Tracker, options: Option
             if options.checkpoint and meter.seconds >= checkpoint_due:
                 checkpoint_due = meter.seconds + _CHECKPOINT_SECONDS
                 _kept(tracker, options).save(options.checkpoint)
-            if unbudgeted and tracker.stalled(2 * usual.most * session.patience):
+            # A slow simulator cannot afford a long last look, unless nothing has been found yet.
+            brevity = 8 if tracker.has_improved and not session.world.compiled else 1
+            if unbudgeted and tracker.stalled(2 * usual.most * session.patience / brevity):
+                break
+            if unbudgeted and not session.world.placeable and tracker.at_ceiling:
                 break
             if unbudgeted and meter.steps > 8 * usual.utmost * session.patience:
                 return Status.BUDGET
+    except SimulatorError as error:
+        _rescue(error, _kept(tracker, options) if tracker.best else None, options)
+        raise
     except StopIteration as ending:
         return ending.value or Status.CONVERGED
     except (Exhausted, Diverged, KeyboardInterrupt) as ending:
@@ -130,6 +153,8 @@ def _measure(
 ) -> list[Evaluation]:
     policies = [policy] if options.baseline is None else [options.baseline, policy]
     if session.model is not None and seconds is None:
-        with contextlib.suppress(PolicyError, TooLargeError):  # A rule with memory, say, can only be simulated.
+        with contextlib.suppress(
+            PolicyError, SimulatorError, TooLargeError
+        ):  # A rule with memory, say, can only be simulated.
             return score_exactly(session.world, session.model, policies)
     return evaluate_policies(session.world, policies, session.seed, "measurement", session.threads, effort, seconds)

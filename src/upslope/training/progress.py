@@ -5,12 +5,13 @@ import math
 from upslope.results.records import Progress
 from upslope.training.session import Iterate
 
-_TOLERANCE = 5e-3  # of the improvement so far
 _QUIET_ITERATIONS = 2
 
 
 class Tracker:
-    def __init__(self) -> None:
+    def __init__(self, tolerance: float = 5e-3) -> None:
+        """An improvement counts if it exceeds this share of all so far."""
+        self._tolerance = tolerance
         self.history: list[Progress] = []
         self.best: Iterate | None = None
         self.last: Iterate | None = None
@@ -24,8 +25,17 @@ class Tracker:
         self.history.append(Progress(steps, seconds, iterate.reward, iterate.error))
         if self.best is None or iterate.assured >= self.best.assured:
             self.best = iterate
-        if iterate.assured > self._mark + _TOLERANCE * abs(iterate.reward - self.history[0].reward):
+        if iterate.assured > self._mark + self._tolerance * abs(iterate.reward - self.history[0].reward):
             self._mark, self._marked_at = iterate.reward, len(self.history) - 1
+
+    @property
+    def has_improved(self) -> bool:
+        return self._marked_at > 0
+
+    @property
+    def at_ceiling(self) -> bool:
+        """After improving, every lane earned the same, as when all episodes last to their limit."""
+        return self.has_improved and self.history[-1].error == 0 and self.last is self.best
 
     def stalled(self, least_steps: float) -> bool:
         """No clear improvement in the later half of the run."""

@@ -86,6 +86,8 @@ def _can_be_trapped(session: Session, policy: Policy, effort: Effort) -> bool:
     """
     if not (isinstance(policy, NetworkPolicy) and policy.deterministic and session.world.objective == "average"):
         return False
+    if not session.world.placeable:
+        return False
     pair = [dataclasses.replace(policy, deterministic=False), policy]
     soft, hard = evaluate_policies(
         session.world, pair, session.seed, "recovery", session.threads, effort, origins=_far_states(session)

@@ -60,6 +60,7 @@ class Session:
 
     def basis(self, features: Any = None) -> Basis:
         """Features on the problem's observations: all of them if they are few, else a sample."""
+        require(not self.world.spaces.actions.continuous, "continuous actions need auto, conjpomdp or olpomdp")
         domain = domain_of(self.world, self.seed, self.meter)
         if self.world.finite and not isinstance(self.world.problem, Model):
             with contextlib.suppress(TooLargeError):

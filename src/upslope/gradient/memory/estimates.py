@@ -21,7 +21,7 @@ class Estimator:
         self._level, self._baselines = 0.0, np.zeros(controller.successors.shape[:2])
 
     def estimate(self, parameters: Floats, beta: float, rows: int) -> Gradient:
-        block, averaged = min(rows, len(self.lanes.groups[0].block.actions)), self.lanes.world.objective == "average"
+        block, averaged = min(rows, self.lanes.rows), self.lanes.world.objective == "average"
         tail = min(0.5, _TAIL_HORIZONS / (block * (1 - beta) + 1e-9))
         arguments = (
             self._controller.with_parameters(parameters),

@@ -102,7 +102,8 @@ def feature_layout(world: World, calls: FeatureCalls) -> Layout:
 
 
 def features_actor(world: World, policy: FeaturePolicy) -> Actor:
-    features, calls, actions = policy.features, FeatureCalls(policy.features, world.problem), world.spaces.actions
+    features, actions = policy.features, world.spaces.actions
+    calls = FeatureCalls(features, world.problem, world.spaces)
 
     def workspace(block: Block) -> tuple[_Features, Interpreted]:
         def new(count: int) -> Array:

@@ -1,6 +1,8 @@
 """Network policies in vector code."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from upslope.core.routine import OK, routine
 from upslope.core.simd import PACK
 from upslope.functions.dense import FIRST_OUTPUT, OUTPUTS, backward, forward, new_units, plan_of
 from upslope.policy.network import AMENDMENT, NetworkPolicy
+from upslope.simulation.actors.gaussian import drawer, to_scores
 from upslope.simulation.actors.seat import Actor, Scoring, Seat, kept_rows
 from upslope.simulation.actors.softmax import chooser, to_residuals
 
@@ -26,6 +29,7 @@ class Evaluator(NamedTuple):
     units: Singles3
     centre: Doubles1
     inverse_scale: Doubles1
+    picks: Doubles2  # as in Spaces
 
 
 class _Backward(NamedTuple):
@@ -47,8 +51,13 @@ def evaluate_row(net: Evaluator, source: Array, row: int, slot: int, lanes: int)
     """Run the network on `source[row]`, into row `slot` of its units."""
     for number in range(len(net.centre)):
         centre, inverse_scale = net.centre[number], net.inverse_scale[number]
-        for lane in range(lanes):
-            net.units[slot, number, lane] = (source[row, number, lane] - centre) * inverse_scale
+        picked, flagged = int(net.picks[number, 0]), net.picks[number, 1]
+        if math.isnan(flagged):
+            for lane in range(lanes):
+                net.units[slot, number, lane] = (source[row, picked, lane] - centre) * inverse_scale
+        else:
+            for lane in range(lanes):
+                net.units[slot, number, lane] = ((source[row, picked, lane] == flagged) - centre) * inverse_scale
     forward(net.plan, net.weights, net.units, slot)
 
 
@@ -72,17 +81,28 @@ def _amend(data: int, address: int, row: int) -> int:
 @routine
 def _score(data: int, address: int, rows: int) -> int:
     (net, scoring, scratch), block = unpin(_Backward, data), unpin(Block, address)
-    to_residuals(net.units, net.plan[-1, FIRST_OUTPUT], net.plan[-1, OUTPUTS], block.actions, rows)
+    if block.controls.shape[1]:
+        for row in range(rows):
+            for lane in range(block.lanes):
+                to_scores(net.units, net.plan[-1, FIRST_OUTPUT], block.controls, row, lane, 1.0, 0.0)
+    else:
+        to_residuals(net.units, net.plan[-1, FIRST_OUTPUT], net.plan[-1, OUTPUTS], block.actions, rows)
     backward(net.plan, net.weights, net.units, rows, scoring.signals, scratch, scoring.sums)
     return OK
 
 
 def new_evaluator(
-    widths: Sequence[int], parameters: Floats, centre: Floats, scale: Floats, rows: int, block: Block
+    widths: Sequence[int],
+    parameters: Floats,
+    centre: Floats,
+    scale: Floats,
+    rows: int,
+    block: Block,
+    picks: Sequence[tuple[int, float]] = (),
 ) -> Evaluator:
     plan, weights = plan_of(widths), aligned_zeros(parameters.shape, np.float32)
-    weights[:] = parameters
-    return Evaluator(plan, weights, new_units(plan, rows, len(block.counters)), centre, 1.0 / scale)
+    weights[:], read = parameters, np.array(picks or [(number, math.nan) for number in range(len(centre))])
+    return Evaluator(plan, weights, new_units(plan, rows, len(block.counters)), centre, 1.0 / scale, read)
 
 
 def network_actor(policy: NetworkPolicy) -> Actor:
@@ -90,11 +110,14 @@ def network_actor(policy: NetworkPolicy) -> Actor:
 
     def seat(block: Block, learning: bool) -> Seat:
         rows = kept_rows(block, learning)
-        net = new_evaluator(policy.widths, policy.parameters, policy.centre, policy.scale, rows, block)
+        net = new_evaluator(
+            policy.widths, policy.parameters, policy.centre, policy.scale, rows, block, policy.spaces.picks
+        )
         first = net.plan[-1, FIRST_OUTPUT]
         amending = [_amend(_Amendments(*listed, net.units, first))] if listed else []
+        choose = drawer if policy.spaces.actions.continuous else partial(chooser, block)
         return Seat(
-            [_forward(net), *amending, chooser(block, net.units, first, policy.deterministic)],
+            [_forward(net), *amending, choose(net.units, first, policy.deterministic)],
             net.weights,
             lambda scoring: _score(_Backward(net, scoring, aligned_zeros((rows, 2 * PACK), np.float32))),
         )

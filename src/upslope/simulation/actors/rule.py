@@ -84,11 +84,14 @@ class Interpreted:
         self.extras = _extras_of(self.acts[0], self.name)
         self.expected = np.zeros(lanes, np.uint64)  # a lane's counter jumps when a new episode begins
 
+    def _shown(self, seen: Any) -> str:
+        return self.world.spaces.describe_given(seen) if self.world.spaces.labels else brief(seen)
+
     def _guarded(self, call: Callable[[], Any], function: Any, seen: Any) -> Any:
         try:
             return call()
         except Exception as error:
-            situation = "" if seen is None else f"\n  at observation {brief(seen)}"
+            situation = "" if seen is None else f"\n  at observation {self._shown(seen)}"
             raise ProblemError(f"the rule {self.name} failed: {describe(error, function)}{situation}") from error
 
     def _call(self, function: Any, seen: Any, extras: list[str], offered: dict[str, Any]) -> Any:
@@ -98,6 +101,8 @@ class Interpreted:
     def __call__(self, block: Block, row: int) -> None:
         actions, masks = self.world.spaces.actions, block.masks[row].T.astype(bool)
         observations = lane_values(self.world.spaces.observation, block.observations, row, block.lanes)
+        if self.world.spaces.offers:  # A table's rule gets the label: an index would never equal "worn", in silence.
+            observations = [self.world.spaces.labels[index] for index in observations]
         fresh, self.expected = self.expected != block.counters[: block.lanes], block.counters[: block.lanes] + NEXT_STEP
         for lane, (seen, rng) in enumerate(zip(observations, lane_rngs(block, ACT), strict=True)):
             offered = {"allowed": masks[lane], "problem": self.world.problem, "rng": rng}
@@ -105,13 +110,16 @@ class Interpreted:
                 self._call(reset, None, _extras_of(reset, self.name, first=0), offered)
             action = self._call(self.acts[lane], seen, self.extras, offered)
             try:
+                if actions.continuous:
+                    block.controls[row, :, lane] = actions.controls(action)
+                    continue
                 block.actions[row, lane] = index = actions.index(action)
                 if not block.masks[row, index, lane]:
                     raise ValueError(
                         f"action {actions.names[index]} is not allowed there; name `allowed` to get the mask"
                     )
             except ValueError as error:
-                where = f"{place_of(self.acts[lane])}\n  at observation {brief(seen)}"
+                where = f"{place_of(self.acts[lane])}\n  at observation {self._shown(seen)}"
                 raise ProblemError(f"the rule {self.name} chose wrongly: {error}\n{where}") from None
 
 
@@ -134,7 +142,8 @@ def rule_actor(world: World, rule: Any) -> Actor:
         chosen = aligned_zeros((1, len(actions.sizes), 1), np.float64)
         return _Ruling(np.array(actions.sizes), chosen, aligned_zeros((len(actions),), np.bool_))
 
-    if not has_memory(rule):
+    # Beside a foreign simulator, compiling would gain nothing; and a table's labels are text.
+    if not has_memory(rule) and world.placeable and not world.spaces.offers:
         extras = _extras_of(rule, name_of(rule))
         parts = Parts(
             read_observation=Reads(world.spaces.observation),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class Actor:
     seat: Callable[[Block, bool], Seat]  # takes a block, and whether to keep each row's working memory for scoring
     compiled: bool = True
     footprint: int = 0  # numbers kept for each step
+    source: Any = None  # the policy or rule, from which another process can make the same actor
 
 
 def kept_rows(block: Block, learning: bool) -> int:
