@@ -79,17 +79,19 @@ def test_the_result_does_not_depend_on_the_threads():
 @pytest.mark.parametrize(
     ("problem", "options"), [(TwoLines(), {}), (Gamble(), {}), (QuickOrSlow(), {"discount": 0.9}), (QuickOrSlow(), {})]
 )
-def test_the_estimated_model_has_the_exact_models_optimum(problem, options):
+@pytest.mark.parametrize("listing", [False, True])
+def test_the_estimated_model_has_the_exact_models_optimum(problem, options, listing):
     world, exact = up.prepare(problem, **options), up.build_model(problem)
-    survey = Survey(world, Meter(), np.random.default_rng(0), 1 << 16)
+    survey = Survey(world, Meter(), np.random.default_rng(0), 1 << 16, listing)
     origins = np.flatnonzero(exact.start * ~exact.terminal)
     start = np.bincount(survey.numbers_of(exact.states[origins]), exact.start[origins], survey.room)
     for _ in range(2):
         survey.widen(start, 1 << 16, up.make_policy(world, "uniform"))
-        survey.deepen(np.ones(survey.room), 4e6)
+        if not listing:
+            survey.deepen(np.ones(survey.room), 4e6)
     assert survey.closed
     assert start.sum() * up.solve(survey.model(start)[0]).reward == pytest.approx(
-        up.solve(problem, **options).reward, rel=0.01
+        up.solve(problem, **options).reward, rel=1e-6 if listing else 0.01
     )
 
 
@@ -98,6 +100,16 @@ def test_a_lattice_stratifies_every_draw():
     streams[:, LATTICE] = np.arange(64, dtype=np.uint64) << np.uint64(58)
     draws = np.array([[rng.integers(64) for _ in range(5)] for rng in Rng.on_each(streams)])
     assert (np.arange(64) == np.sort(draws, axis=0).T).all() and abs(np.corrcoef(draws.T)[0, 1]) < 0.2
+
+
+def test_a_step_with_too_many_paths_is_sampled_instead():
+    class Dicing(TwoLines):
+        def step(self, state, action, rng):
+            following, reward, time = super().step(state, action, rng)
+            return following, reward + 0 * rng.integers(0, 1000), time
+
+    result = up.train(Dicing(), steps=3e6)
+    assert result.settings["outcomes"] == "sampled" and gap(TwoLines(), result) < 1e-6
 
 
 def test_hidden_states_are_not_amended():

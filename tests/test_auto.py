@@ -128,7 +128,7 @@ def test_a_collapse_is_undone():
     while climb.ascent.age < 1.1e6:
         before = climb.advance(challenged=False)
     climb.ascent.actor.parameters *= -1
-    assert climb.advance(challenged=False).reward < 1.2 * before.reward and session.settings["collapses"] == 1
+    assert climb.advance(challenged=False).reward < 1.1 * before.reward and session.settings["collapses"] == 1
     assert climb.advance(challenged=False).reward == pytest.approx(before.reward, rel=0.1)
 
 

@@ -56,8 +56,10 @@ def test_a_stochastic_policy_is_kept_when_it_is_clearly_better():
         def step(self, side, action, rng):
             return action, float(action != side)
 
-    assert up.train(Blind(), steps=1e6).reward > 0.49
-    assert up.train(Blind(), steps=1e6, deterministic=True).reward == 0
+    for memoryless in ({"amend": False}, {"memory": 1}):
+        assert up.train(Blind(), steps=1e6, **memoryless).reward > 0.49
+        assert up.train(Blind(), steps=1e6, deterministic=True, **memoryless).reward == 0
+    assert up.train(Blind()).reward == pytest.approx(1)
 
 
 def test_one_seed_gives_the_same_bits_and_leaves_numpy_alone():

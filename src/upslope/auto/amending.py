@@ -10,12 +10,14 @@ import numpy as np
 
 from upslope.auto.climbing import Climb
 from upslope.auto.planning import planned
-from upslope.auto.survey import Survey
+from upslope.auto.survey import Survey, TooManyPaths
+from upslope.auto.watching import Watched, imitate
 from upslope.core.arrays import Array, Floats
 from upslope.core.errors import ProblemError, notice
 from upslope.core.index import new_listing, places_in
 from upslope.core.simd import PACK
 from upslope.core.streams import seed_sequence
+from upslope.gradient.natural import Climber
 from upslope.policy.network import NetworkPolicy
 from upslope.simulation.actors.registry import actor_for
 from upslope.simulation.group import Group
@@ -36,6 +38,7 @@ class Amender:
         self.leads = self.settled = False
         self._survey: Survey | None = None
         self._amended: NetworkPolicy | None = None
+        self._pupil: NetworkPolicy | None = None
         self._rounds = self._quiet = self._defeats = 0
         self._choices = np.zeros(0, np.int32)  # by the survey's numbers; -1 where there is none
 
@@ -55,25 +58,37 @@ class Amender:
             if not _recurs(states, seen if self.world.observed else None):
                 self.due = self.due if np.ptp(states % 1, axis=0).max() == 0 else math.inf
                 return None
-            generator = np.random.default_rng(seed_sequence(self.session.seed, "survey"))
-            self._survey = Survey(self.world, meter, generator, self.unit)
-            self._choices = np.full(self._survey.room, -1, np.int32)
-            self._shares, self._values = np.zeros((2, self._survey.room))
+            self._begin(listing=self.world.finite and self.world.repeatable)
         try:
-            whole = self._extend(self._survey, network, starts, states)
+            try:
+                whole = self._extend(network, starts, states)
+            except TooManyPaths:
+                self._begin(listing=False)
+                whole = self._extend(network, starts, states)
         except ProblemError as error:
             notice(f"left the network unamended, since a state that it never visits fails:\n{error}")
             self.leads, self.due, self.session.sure = False, math.inf, None
+            return None
+        assert self._survey is not None
+        if not self._survey.pair_count:
             return None
         self._rounds += 1
         loss, iterate = self._solve(self._survey, starts, climb.ascent.mixing_time), self._race(network)
         improved = min(1.0, abs(1 - climb.first.reward / iterate.reward)) if iterate and iterate.reward else 1.0
         self._quiet = self._quiet + 1 if loss <= _SETTLED * max(improved, 0.01) else 0
-        self.settled = whole and self.leads and self._quiet >= 2
-        is_sure = self.leads and self._survey.closed and loss < 10 * _SETTLED
+        is_solved = self._survey.listing and self._survey.closed
+        self.settled = is_solved or (whole and self.leads and self._quiet >= 2 - self._survey.listing)
+        is_sure = is_solved or (self.leads and self._survey.closed and loss < 10 * _SETTLED)
         self.session.sure = self._amended if is_sure else None
         self.due = math.inf if self._defeats >= 3 else age + (meter.steps - began) / (12 if self.leads else 3)
         return iterate
+
+    def _begin(self, listing: bool) -> None:
+        generator = np.random.default_rng(seed_sequence(self.session.seed, "survey"))
+        self._survey = survey = Survey(self.world, self.session.meter, generator, self.unit, listing)
+        self._choices = np.full(survey.room, -1, np.int32)
+        self._shares, self._values = np.zeros((2, survey.room))
+        self.session.settings["outcomes"] = "listed" if listing else "sampled"
 
     def _census(self, policy: NetworkPolicy) -> tuple[Floats, Floats, Floats]:
         """Start states, and the states and observations of a short run, lane after lane."""
@@ -83,14 +98,19 @@ class Amender:
         starts, states, seen = (np.concatenate(part) for part in zip(*lanes.run(_visits, rows), strict=True))
         return starts, states.reshape(-1, states.shape[2]), seen.reshape(-1, seen.shape[2])
 
-    def _extend(self, survey: Survey, network: NetworkPolicy, starts: Floats, states: Floats) -> bool:
+    def _extend(self, network: NetworkPolicy, starts: Floats, states: Floats) -> bool:
+        survey = self._survey
+        assert survey is not None
         meter, visited = self.session.meter, survey.numbers_of(np.concatenate([starts, states]))
         self._shares = (self._shares + np.bincount(visited, minlength=survey.room) / len(visited)) / 2
         affordable = min(max(survey.pair_count, self.unit // 2), meter.steps_left / (2 * PACK))
         most_pairs = int(min(survey.pair_count + affordable, 2 * self.unit))
+        if survey.listing:
+            return survey.widen(self._shares, most_pairs, network)
         survey.widen(self._shares, (3 * most_pairs + survey.pair_count) // 4, network)
         steps = min(self.unit * min(4 << self._rounds, _LONGEST_ROUND), 0.8 * meter.steps_left)
-        survey.deepen(self._weights(survey), steps)
+        if survey.pair_count:
+            survey.deepen(self._weights(survey), steps)
         most_pairs = int(min(most_pairs, survey.pair_count + meter.steps_left / PACK))
         return survey.widen(self._shares, most_pairs, network)  # More draws have met rarer outcomes.
 
@@ -113,16 +133,32 @@ class Amender:
         survey.prefer(self._choices)
         return float(-(visits @ plan.advantages) / (abs(visits @ model.rewards) + 1e-300)) if visits.any() else math.inf
 
+    def _taught(self, network: NetworkPolicy, listed: Array, masks: Array) -> NetworkPolicy:
+        """A network that imitates the plan far from the usual states too, and so is a better guide beyond the edge."""
+        assert self._survey is not None
+        inner = self._survey.is_inner(listed)
+        seen, choices = self._survey.observations[listed[inner]], self._choices[listed[inner]]
+        pupil = Climber(network.widths, network.parameters, network.centre, network.scale)
+        pupil.parameters[-network.widths[-1] * (network.widths[-2] + 1) :] = 0.0
+        imitate(
+            pupil,
+            Watched(seen, seen, masks[inner], choices),
+            np.random.default_rng(seed_sequence(self.session.seed, "pupil")),
+        )
+        return network.with_parameters(pupil.parameters)
+
     def _race(self, network: NetworkPolicy) -> Iterate | None:
         assert self._survey is not None
         listed = np.flatnonzero(self._choices >= 0)
         listed = listed[np.argsort(-self._shares[listed], kind="stable")]
         masks = self.world.looked_at(self._survey.states[listed])[1]
-        amended = network.amended(self._survey.observations[listed], masks, self._choices[listed])
+        if self._rounds == 2 and not self._survey.closed:
+            self._pupil = self._taught(network, listed, masks)
+        amended = (self._pupil or network).amended(self._survey.observations[listed], masks, self._choices[listed])
         self._amended, self.session.finalists["amended"] = amended, amended
         self.session.finalists["network"] = network.greedy()
         ours, theirs = self.session.raced([amended, network.greedy()], self.unit // 2)
-        self.leads = not theirs.beats_first
+        self.leads = not theirs.beats_first or (self._survey.listing and self._survey.closed)  # Races can mislead.
         self._defeats = 0 if self.leads else self._defeats + 1
         self.session.settings.update(states_sampled=len(listed), amendments=len(amended.choices))
         return ours.iterate if self.leads else None

@@ -1,15 +1,19 @@
-"""The kernel that steps state-action pairs many times over, and counts where they lead."""
+"""The kernels that step state-action pairs many times over, and count where they lead."""
 
 from typing import NamedTuple
+
+import numpy as np
 
 from upslope.core.block import Block
 from upslope.core.index import Listing, place_in
 from upslope.core.jit import inline
 from upslope.core.pinned import Bytes1, Doubles1, Doubles2, Indices1, Indices2, Ints1, unpin
-from upslope.core.routine import OK, call, routine
-from upslope.core.streams import LATTICE, Word
+from upslope.core.routine import OK, STOPPED, call, routine
+from upslope.core.streams import LATTICE, TAPE, Word
+from upslope.core.tape import first_path, next_path, path_probability
 
 STATE, ACTION, SIZE, DISTINCT = range(4)  # a job's columns; the kernel fills in the last
+MOST_PATHS = 256  # through one step; beyond this, sampling is the cheaper way
 OUTSIDE = 0  # stands for every state that the listing has no room for
 
 
@@ -26,7 +30,7 @@ class Sampling(NamedTuple):
 
 
 @inline
-def _tally(data: int, address: int, first: int, end: int) -> int:
+def _tally(data: int, address: int, first: int, end: int, weight: float) -> int:
     """Add the block's outcomes to those from `first` up to `end`, and return the new end."""
     work, block = unpin(Sampling, data), unpin(Block, address)
     listing, at = work.states, 0
@@ -43,9 +47,40 @@ def _tally(data: int, address: int, first: int, end: int) -> int:
                 work.successors[at], work.tallies[at, 0], work.tallies[at, 1] = target, 0.0, 0.0
                 end += 1
         duration = block.durations[0, lane]
-        work.tallies[at, 0] += 1.0
-        work.tallies[at, 1] += duration if work.discount == 1.0 else work.discount**duration
+        work.tallies[at, 0] += weight
+        work.tallies[at, 1] += weight * (duration if work.discount == 1.0 else work.discount**duration)
     return end
+
+
+@inline
+def _place(data: int, address: int, job: int) -> None:
+    work, block = unpin(Sampling, data), unpin(Block, address)
+    for lane in range(block.lanes):
+        block.actions[0, lane] = work.jobs[job, ACTION]
+    for number in range(block.states.shape[1]):
+        value = work.states.rows[work.jobs[job, STATE], number]
+        for lane in range(block.lanes):
+            block.states[0, number, lane] = value
+
+
+@routine
+def list_paths(data: int, address: int, jobs: int) -> int:
+    """Walk each path through a step's draws, on one lane. The paths share the job's size, and their count replaces it."""
+    work, block = unpin(Sampling, data), unpin(Block, address)
+    tape, end = np.int64(block.streams[0, TAPE]), 0
+    for job in range(jobs):
+        first, paths, reward, more = end, 0, 0.0, True
+        _place(data, address, job)
+        first_path(tape)
+        while more:
+            status = call(work.step, address, 0) if paths < MOST_PATHS else STOPPED
+            if status != OK:
+                return status
+            weight, more, paths = path_probability(tape) * work.jobs[job, SIZE], next_path(tape), paths + 1
+            if weight > 1e-100:
+                reward, end = reward + weight * block.rewards[0, 0], _tally(data, address, first, end, weight)
+        work.rewards[job], work.jobs[job, SIZE], work.jobs[job, DISTINCT] = reward, paths, end - first
+    return OK
 
 
 @routine
@@ -55,12 +90,7 @@ def sample(data: int, address: int, jobs: int) -> int:
     end = 0
     for job in range(jobs):
         first, size, reward = end, work.jobs[job, SIZE], 0.0
-        for lane in range(block.lanes):
-            block.actions[0, lane] = work.jobs[job, ACTION]
-        for number in range(block.states.shape[1]):
-            value = work.states.rows[work.jobs[job, STATE], number]
-            for lane in range(block.lanes):
-                block.states[0, number, lane] = value
+        _place(data, address, job)
         spacing = Word((1 << 62) // size) << Word(2)
         for offset in range(0, size, block.lanes):
             for lane in range(block.lanes):
@@ -70,6 +100,6 @@ def sample(data: int, address: int, jobs: int) -> int:
                 return status
             for lane in range(block.lanes):
                 reward += block.rewards[0, lane]
-            end = _tally(data, address, first, end)
+            end = _tally(data, address, first, end, 1.0)
         work.rewards[job], work.jobs[job, DISTINCT] = reward, end - first
     return OK

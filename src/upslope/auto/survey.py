@@ -1,6 +1,7 @@
-"""A model estimated from the simulator alone, over the states that matter: an envelope (Dean et al., 1995).
+"""A model built from the simulator, over the states that matter: an envelope (Dean et al., 1995).
 
-Every allowed action of an open state is stepped on the same random numbers, which form a lattice. A step
+Every allowed action of an open state is stepped along each path through its draws, if those are finite and few; or else
+on the same random numbers, which form a lattice. A step
 to a state that is not open counts as staying put at a cost, so plans keep clear of the envelope's edge. The cost is
 several mixing times of the pair's distance from the usual reward, which is meant to exceed what the step loses.
 """
@@ -10,12 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from upslope.auto.sampling import DISTINCT, OUTSIDE, Sampling, sample
+from upslope.auto.sampling import DISTINCT, MOST_PATHS, OUTSIDE, SIZE, Sampling, list_paths, sample
 from upslope.core.arrays import Array, Floats
+from upslope.core.draws import ContinuousDraw
+from upslope.core.errors import ProblemError
 from upslope.core.index import new_listing, places_in
 from upslope.core.pinned import Pinned
+from upslope.core.routine import OK
 from upslope.core.runs import offsets, owners
 from upslope.core.simd import PACK
+from upslope.core.tape import attach_tapes
 from upslope.model.table import Model
 from upslope.policy.base import Policy
 from upslope.problem.world import World
@@ -23,18 +28,27 @@ from upslope.simulation.meter import Meter
 
 _FAINT = 1e-8  # the least reach that opens a state
 _DISLIKED = 0.02  # the least liking of an action
+_RESCUED = 0.2  # of the steps over the edge go to the busiest state instead, so that no cost there is paid forever
 _LAYERS = 256  # that one widening may add
+
+
+class TooManyPaths(Exception):
+    """A step cannot be listed after all."""
 
 
 class Survey:
     """`unit` scales all sizes: it is the count of steps between looks at the budget."""
 
-    def __init__(self, world: World, meter: Meter, generator: np.random.Generator, unit: int) -> None:
+    def __init__(
+        self, world: World, meter: Meter, generator: np.random.Generator, unit: int, listing: bool = False
+    ) -> None:
         from scipy import sparse
 
         self.world, self._meter, self._generator, self._unit = world, meter, generator, unit
         self.room = room = min(unit, (32 * unit) // len(world.state.kinds))
-        self._block = Pinned(world.new_block(1, PACK))
+        self.listing, self._block = listing, Pinned(world.new_block(1, 1 if listing else PACK))
+        self._tapes = attach_tapes(self._block.record.streams) if listing else None
+        self._cost = float(PACK)  # the steps that opening a pair takes
         self._work = work = Sampling(
             step=world.step.address,
             discount=world.discount if world.timed and world.discount is not None else 1.0,
@@ -46,7 +60,7 @@ class Survey:
             successors=np.zeros(2 * unit, np.int32),
             tallies=np.zeros((2 * unit, 2)),
         )
-        self._sample, self.states = sample(work), work.states.rows
+        self._sample, self.states = (list_paths if listing else sample)(work), work.states.rows
         self.observations = np.zeros((room, len(world.spaces.observation.kinds))) if world.observed else self.states
         self.draws = np.zeros(room, np.int64)  # for each action of a state; 0 until it is open
         # A visited state's share of the visits, times the root of the chance of the likeliest path from it.
@@ -66,19 +80,31 @@ class Survey:
         count = self._work.listed[0]
         return count < self.room and bool((self.draws | self._work.terminal)[OUTSIDE + 1 : count].all())
 
+    def is_inner(self, numbers: Array) -> Array:
+        """Whether these states are far enough from the edge for its cost not to bend their choices."""
+        return self._reach[numbers] >= min(100 * _FAINT, self._reach[numbers].max())
+
     def numbers_of(self, states: Floats) -> Array:
         return np.maximum(places_in(self._work.states, self._work.listed, states), OUTSIDE)
 
     def widen(self, shares: Floats, most_pairs: int, guide: Policy) -> bool:
         """Open states, the likeliest under `guide` first. True if none within reach is left closed."""
         np.maximum(self._reach, shares, out=self._reach)
+        if self.listing and self.pair_count and not self.closed:  # No later draws will carry the reach on.
+            tallies = self._tallies = self._merged()
+            pairs = owners(tallies.indptr)
+            self._pass_reach(pairs, tallies.indices, tallies.data.real / PACK)
         for _ in range(_LAYERS):
             known = slice(OUTSIDE + 1, self._work.listed[0])
             layer = np.flatnonzero((self.draws[known] == 0) & (self._work.terminal[known] == 0)) + known.start
             reach = self._reach[layer]
             if self.pair_count > self._unit // 4 or known.stop > self._unit // 16:  # A small world is opened whole.
                 layer = layer[reach > max(_FAINT, reach.max(initial=0) / 30)]
-            room = (most_pairs - self.pair_count) // len(self.world.spaces.actions)
+            affordable = 0.6 * self._meter.steps_left / self._cost if self.pair_count else 1024
+            room = int(min(most_pairs - self.pair_count, affordable) // len(self.world.spaces.actions)) or 1 - bool(
+                self.pair_count
+            )
+            room *= self._meter.steps_left > self._unit
             outcomes = self._tallies.nnz + sum(len(piece[0]) for piece in self._fresh)
             if not len(layer) or room <= 0 or outcomes > 16 * self._unit:
                 break
@@ -95,6 +121,11 @@ class Survey:
         self._rewards = np.append(self._rewards, np.zeros(len(rows)))
         self._draw(pairs, np.full(len(pairs), PACK))
         self.draws[layer] = PACK
+
+    def _pass_reach(self, pairs: Array, successors: Array, chances: Floats) -> None:
+        np.maximum.at(
+            self._reach, successors, self._reach[self._pair_states[pairs]] * self._likings[pairs] * np.sqrt(chances)
+        )
 
     def prefer(self, choices: Array) -> None:
         """From now on reach passes undiminished along these actions, one for each state."""
@@ -123,21 +154,27 @@ class Survey:
 
     def _draw(self, pairs: Array, sizes: Array) -> None:
         self._block.record.counters[:] = self._generator.integers(2**64, dtype=np.uint64)
-        work, cuts = self._work, np.flatnonzero(np.diff(offsets(sizes)[:-1] // self._unit)) + 1
-        for some, size in zip(np.split(pairs, cuts), np.split(sizes, cuts), strict=True):
-            self._meter.charge(int(size.sum()))
-            jobs, states = work.jobs[: len(some)], self._pair_states[some]
-            jobs[:, :DISTINCT] = np.column_stack([states, self._pair_actions[some], size])
-            self._sample(self._block, len(some))
+        work, most = self._work, np.full(len(sizes), MOST_PATHS) if self.listing else sizes
+        cuts = np.flatnonzero(np.diff(offsets(most)[:-1] // self._unit)) + 1
+        for some, size in zip(np.split(pairs, cuts), np.split(sizes, cuts), strict=True) if len(pairs) else ():
+            jobs = work.jobs[: len(some)]
+            jobs[:, :DISTINCT] = np.column_stack([self._pair_states[some], self._pair_actions[some], size])
+            self._run(len(some))
+            self._meter.charge(int(jobs[:, SIZE].sum()))
+            self._cost = float(jobs[:, SIZE].mean()) if self.listing else self._cost
             self._rewards[some] += work.rewards[: len(some)]
             job = owners(offsets(jobs[:, DISTINCT]))
             successors, tallies = work.successors[: len(job)].copy(), work.tallies[: len(job)].copy()
-            np.maximum.at(
-                self._reach,
-                successors,
-                (self._reach[states] * self._likings[some])[job] * np.sqrt(tallies[:, 0] / size[job]),
-            )
+            self._pass_reach(some[job], successors, tallies[:, 0] / size[job])
             self._fresh.append((some.astype(np.int32)[job], successors, tallies.view(complex)[:, 0]))
+
+    def _run(self, jobs: int) -> None:
+        try:
+            status = self._sample(self._block, jobs)
+        except ProblemError as error:
+            raise TooManyPaths if isinstance(error.__cause__, ContinuousDraw) else error from error.__cause__
+        if status != OK:
+            raise TooManyPaths
 
     def model(self, start: Array, mixing_time: float = 1.0) -> tuple[Model, Array]:
         """The model on the open and the terminal states, and their numbers in the survey."""
@@ -153,11 +190,23 @@ class Survey:
         rewards, leaving = self._rewards[order] / draws, successors < 0
         if leaving.any():
             lost = np.bincount(pairs[leaving], tallies.data.real[leaving], len(states)) / draws
-            unusual = np.abs(rewards - np.average(rewards, weights=draws))
-            rewards -= lost * 3 * (10 + mixing_time) * (unusual + (np.average(unusual, weights=draws) or 1.0))
+            unusual = np.abs(rewards - np.average(rewards, weights=self._reach[states] + _FAINT))
+            rewards -= (
+                lost
+                * 3
+                * (10 + mixing_time)
+                * (unusual + (np.average(unusual, weights=self._reach[states] + _FAINT) or 1.0))
+            )
             successors[leaving] = places[states[pairs[leaving]]]
-            tallies = sparse.csr_array((tallies.data, successors, tallies.indptr), (len(states), len(kept)))
+            rescued, home = (
+                _RESCUED * tallies.data[leaving],
+                np.full(leaving.sum(), places[states[self._reach[states].argmax()]]),
+            )
+            tallies.data[leaving] -= rescued
+            shape = len(states), len(kept)
+            tallies = sparse.csr_array((tallies.data, successors, tallies.indptr), shape)
             tallies.sum_duplicates()
+            tallies = tallies + sparse.csr_array((rescued, (pairs[leaving], home)), shape)
             pairs, successors = owners(tallies.indptr), tallies.indices
         durations = tallies.data.imag / tallies.data.real if world.timed else None
         if durations is not None and self._work.discount < 1:
