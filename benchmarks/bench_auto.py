@@ -1,5 +1,6 @@
 """The default trainer, with gaps by exact evaluation. SEEDS is the count of seeds, and PARTS picks among the parts."""
 
+import dataclasses
 import os
 import statistics
 import sys
@@ -22,26 +23,33 @@ def summary(gaps, bar):
     return f"{within}, median {statistics.median(gaps):.3%}, worst {max(gaps):.3%}"
 
 
-def on_test_bed(seeds=SEEDS, **options):
+def test_bed():
+    """Each problem's name, and a function that trains on it and gives the gap and the seconds."""
     for module in (testbed, testbed_more, testbed_held_out):
         for name, problem in module.PROBLEMS.items():
-            best, model = module.best_reward(name), up.build_model(problem)
-            results = [up.train(problem, seed=seed, **options) for seed in seeds]
-            gaps = [(best - up.evaluate(model, found.policy, exact=True).reward) / abs(best) for found in results]
-            held = " (held out)" if module is testbed_held_out else ""
-            report(f"{name}{held}, {options}", summary(gaps, 0.01), f"longest {max(r.seconds for r in results):.1f} s")
+            best, world, model = module.best_reward(name), up.prepare(problem), up.build_model(problem)
+
+            def trained(finite=True, best=best, world=world, model=model, **options):
+                result = up.train(dataclasses.replace(world, finite=finite), **options)
+                return (best - up.evaluate(model, result.policy, exact=True).reward) / abs(best), result.seconds
+
+            yield name + " (held out)" * (module is testbed_held_out), trained
 
 
-def budgeted():
-    on_test_bed(seconds=5)
+def default():
+    for name, trained in test_bed():
+        gaps, seconds = zip(*(trained(seed=seed) for seed in SEEDS), strict=True)
+        report(f"{name}, no budget", summary(gaps, 0.01), f"longest {max(seconds):.1f} s")
+        # No choice depends on a budget in seconds, so a run that stops sooner by itself need not be repeated.
+        if max(seconds) > 5:
+            report(f"{name}, 5 s", summary([trained(seed=seed, seconds=5)[0] for seed in SEEDS], 0.01))
 
 
-def unbudgeted():
-    on_test_bed()
-
-
-def network_alone():
-    on_test_bed(SEEDS[:1], seconds=5, amend=False)
+def handicapped():
+    """What is left when the draws cannot be listed, and when the states do not recur either."""
+    for name, trained in test_bed():
+        sampled = ", ".join(f"{trained(finite=False, seed=seed, seconds=5)[0]:.2%}" for seed in SEEDS[:3])
+        report(f"{name}, 5 s", f"sampled {sampled}", f"network alone {trained(seconds=5, amend=False)[0]:.2%}")
 
 
 def lost_sales():
@@ -57,7 +65,7 @@ def lost_sales():
                 "train",
                 "lost-sales",
                 "--steps",
-                "4.5e6",
+                "2.2e6",
                 "--seed",
                 str(seed),
                 "--out",
@@ -68,7 +76,7 @@ def lost_sales():
             if seed < 3:
                 theirs.append(timed(lambda seed=seed: run([sys.executable, HERE / "dynaplex_dcl.py", str(seed)]), 1)[0])
     own, peer = statistics.median(ours[1:]), statistics.median(theirs[1:])
-    report("lost-sales, 4.5e6 steps, whole process", f"{own:.2f} s", f"DynaPlex DCL {peer:.2f} s", peer / own)
+    report("lost-sales, 2.2e6 steps, whole process", f"{own:.2f} s", f"DynaPlex DCL {peer:.2f} s", peer / own)
     report("  its gaps", summary(gaps[1:], 0.0035))
     results = [up.train("lost-sales", seed=seed) for seed in SEEDS]
     longest = f"longest {max(result.seconds for result in results):.1f} s"
@@ -77,18 +85,21 @@ def lost_sales():
 
 def built_in():
     for name, options in (
-        ("call-admission", {"seconds": 2}),
+        ("call-admission", {}),
         ("puck-flat", {"steps": 10**7}),
-        ("puck-mountain", {"seconds": 5}),
+        ("puck-mountain", {"seconds": 3}),
     ):
         rewards = [up.train(name, seed=seed, **options) for seed in SEEDS]
         figures = [result.exact_reward or result.reward for result in rewards]
         report(f"{name}, {options}", f"median {statistics.median(figures):.4f}, worst {min(figures):.4f}")
 
 
-def large(seconds=15):
+def large():
     stock_rule = testbed_large.capped_base_stock(*testbed_large.best_capped_base_stock())
-    for problem, rule in ((testbed_large.LOST_SALES, stock_rule), (testbed_large.CALL_CENTRE, testbed_large.priority)):
+    for problem, rule, seconds in (
+        (testbed_large.LOST_SALES, stock_rule, 5),
+        (testbed_large.CALL_CENTRE, testbed_large.priority, 30),
+    ):
         results = [up.train(problem, seconds=seconds, seed=seed, baseline=rule) for seed in SEEDS]
         lows = [result.gain_interval[0] / abs(result.baseline.reward) for result in results]
         what = f"{type(problem).__name__}, {seconds} s: least gain over its rule, at 95%"
@@ -97,6 +108,6 @@ def large(seconds=15):
 
 def main():
     warnings.simplefilter("ignore", up.UpslopeWarning)
-    for part in (lost_sales, budgeted, built_in, large, unbudgeted, network_alone):
+    for part in (lost_sales, default, handicapped, built_in, large):
         if part.__name__ in os.environ.get("PARTS", part.__name__).split(","):
             part()

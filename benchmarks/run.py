@@ -13,6 +13,8 @@ SECTIONS = (
     "control",
     "auto",
     "controllers",
+    "gym",
+    "workers",
     "fitted",
     "td",
 )

@@ -20,7 +20,7 @@ from upslope.simulation.group import Diverged
 from upslope.simulation.lanes import Lanes
 
 _BLOCK, _SAMPLE = 32, 512
-_EARLY, _REFRESH = 40, 8  # updates: with fresh factors; between later ones
+_REFRESH = 8  # the most updates between estimates of the curvature; the gap grows to this
 _TEMPERATURE, _WINDOW, _AVERAGED = 0.2, 0.13, 0.08  # the last two are shares of the run
 _LEAST_UPDATES = 700  # a batch doubles only while it is a smaller share of the run than this allows
 
@@ -124,7 +124,8 @@ class Ascent:
         self.actor.take_sample(sample.observations, sample.masks)
         self.critic.network.take_sample(sample.states, None)
         if paths:
-            self.actor.refresh(self._generator)
+            if self._updates > self._critic_first - 2 * _REFRESH:
+                self.actor.refresh(self._generator)
             self.critic.refresh(joined_paths(self.lanes.world, paths), now["beta"], now["lam"], self._generator)
 
     def _asked(self, rows: int) -> Asked:
@@ -133,7 +134,12 @@ class Ascent:
         chosen = self._generator.random(lanes.count) * self._lived < self._pace.restarts * rows
         stride = 2 * lanes.rows * min(lanes.count, MOST_LANES) // _SAMPLE + 1
         sampled = slice(int(self._generator.integers(2)), None, stride)
-        return Asked(lanes.keys[chosen], sampled_packs(lanes.keys), sampled, number < _EARLY or number % _REFRESH == 0)
+        return Asked(
+            lanes.keys[chosen],
+            sampled_packs(lanes.keys),
+            sampled,
+            number % min(1 << min(number // 12, 9), _REFRESH) == 0,
+        )
 
     def _move_policy(self, by_pack: Floats, steps: int, now: dict[str, Any]) -> None:
         half = len(by_pack) // 2

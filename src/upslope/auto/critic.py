@@ -31,7 +31,8 @@ class Critic:
         network = self.network
         network.refresh(generator)
         inputs: Array = ((paths.states - network.centre) / network.scale).astype(np.float32)
-        units = activities_of(network.parameters.astype(np.float32), network.widths, inputs)[1]
+        units = activities_of(network.parameters.astype(np.float32), network.widths, np.concatenate(inputs))[1]
+        units = units.reshape(*inputs.shape[:2], -1)
         going = (beta * paths.going).astype(np.float32)[:, :, None]
         traces, changes = np.ones((2, *going.shape[:2], units.shape[2] + 1), np.float32)
         traces[:, :, :-1], changes[:, :, :-1], changes[:, :, -1] = (
@@ -41,7 +42,7 @@ class Critic:
         )
         for row in range(1, len(traces)):
             traces[row] += np.float32(lam) * going[row - 1] * traces[row - 1]
-        matrix = (np.concatenate(traces).T @ np.concatenate(changes)).astype(np.float64) / going.size
+        matrix = (traces.reshape(going.size, -1).T @ changes.reshape(going.size, -1)).astype(np.float64) / going.size
         self._matrix = matrix if self._matrix is None else 0.7 * self._matrix + 0.3 * matrix
         variances = units[-1].var(axis=0).astype(np.float64)
         ridge = np.full(len(variances), _RIDGE * (variances.mean() + 1e-3))

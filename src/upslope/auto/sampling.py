@@ -65,7 +65,7 @@ def _place(data: int, address: int, job: int) -> None:
 
 @routine
 def list_paths(data: int, address: int, jobs: int) -> int:
-    """Walk each path through a step's draws, on one lane. The paths share the job's size, and their count replaces it."""
+    """Walk each path through a step's draws, on one lane. They share the job's size, and their count replaces it."""
     work, block = unpin(Sampling, data), unpin(Block, address)
     tape, end = np.int64(block.streams[0, TAPE]), 0
     for job in range(jobs):

@@ -18,9 +18,11 @@ def parameter_count(widths: Sequence[int]) -> int:
 
 
 def layers_of(parameters: Floats, widths: Sequence[int]) -> list[Floats]:
-    shapes = layer_shapes(widths)
-    pieces = np.split(parameters, np.cumsum([rows * columns for rows, columns in shapes])[:-1])
-    return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
+    layers, first = [], 0
+    for rows, columns in layer_shapes(widths):
+        layers.append(parameters[first : first + rows * columns].reshape(rows, columns))
+        first += rows * columns
+    return layers
 
 
 def initial_parameters(widths: Sequence[int], generator: np.random.Generator) -> Floats:
@@ -36,7 +38,9 @@ def activities_of(parameters: Floats, widths: Sequence[int], inputs: Floats) -> 
     *hidden, last = layers_of(parameters, widths)
     activities = [inputs]
     for layer in hidden:
-        activities.append(np.tanh(activities[-1] @ layer[:, :-1].T + layer[:, -1]))
+        sums = activities[-1] @ layer[:, :-1].T
+        sums += layer[:, -1]
+        activities.append(np.tanh(sums, out=sums))
     return [*activities, activities[-1] @ last[:, :-1].T + last[:, -1]]
 
 

@@ -41,7 +41,8 @@ class Climber:
     def refresh(self, generator: np.random.Generator) -> None:
         """Estimate the factors again, on the sample."""
         inputs, masks = self._sample
-        *activities, outputs = activities_of(self.parameters, self.widths, inputs)
+        *activities, outputs = activities_of(self.parameters.astype(np.float32), self.widths, inputs)
+        outputs = outputs.astype(np.float64)
         chances = None if masks is None or self.gaussian else softmax(np.where(masks, outputs, -np.inf))
         slopes: Array = np.ones(outputs.shape)
         if self.gaussian:
