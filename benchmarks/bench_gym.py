@@ -37,7 +37,7 @@ def environment(name, bar, out):
     reached = f"{sum(score >= bar for score in scores)} of {len(scores)} reach {bar}, worst {min(scores):.0f}"
     peer, figures = timed(lambda: script("sb3_ppo.py", name, 0), 1)
     ours = f"median {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s"
-    report(f"{name}: {reached}", ours, f"SB3 {peer:.1f} s, {figures['score']:.0f}", peer / statistics.median(seconds))
+    report(f"{name}: {reached}", ours, f"SB3 {peer:.1f} s, {figures['reward']:.0f}", peer / statistics.median(seconds))
 
 
 def built_in(steps=250_000):
@@ -50,7 +50,7 @@ def built_in(steps=250_000):
     if "REJAX_PYTHON" not in os.environ:
         return report(what, f"{ours:.2f} s")
     peer = json.loads(run([os.environ["REJAX_PYTHON"], HERE / "rejax_ppo.py", "0"]).splitlines()[-1])
-    return report(what, f"{ours:.2f} s", f"rejax {peer['seconds']:.2f} s, {peer['score']:.0f}", peer["seconds"] / ours)
+    return report(what, f"{ours:.2f} s", f"rejax {peer['seconds']:.2f} s, {peer['reward']:.0f}", peer["seconds"] / ours)
 
 
 def main():

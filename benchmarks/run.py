@@ -2,26 +2,9 @@
 
 import importlib
 import sys
+from pathlib import Path
 
-SECTIONS = (
-    "startup",
-    "gradients",
-    "critic",
-    "ascent",
-    "coverage",
-    "exact",
-    "control",
-    "auto",
-    "controllers",
-    "gym",
-    "workers",
-    "fitted",
-    "td",
-)
-SECTIONS += (
-    "pomdp_files",
-    "tables",
-)
+SECTIONS = [path.stem.removeprefix("bench_") for path in sorted(Path(__file__).parent.glob("bench_*.py"))]
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or SECTIONS:

@@ -192,3 +192,20 @@ def test_its_kernels_stay_in_bounds():
         "for both in (False, True):\n"
         "    up.istate_gpomdp(model, up.make_controller(model, 4), 0.9, 9000, rao_blackwell=both)\n"
     )
+
+
+def test_outputs_never_land_on_inputs_or_on_each_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for source in (TIGER, ROOT / "examples" / "machine.csv"):
+        Path(source.name).write_bytes(source.read_bytes())
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for command in (
+        "solve machine.csv --out ./machine.csv",
+        "train three-state --set rates=@machine.csv:cost --out machine.csv",
+        "train tiger.pomdp --graph tiger.pomdp",
+        "train tiger.pomdp --out tiger.pomdp",
+        "train tiger.pomdp --out same.npz --graph same.npz",
+    ):
+        shown = CliRunner().invoke(app, command.split())
+        assert shown.exit_code == 2 and "cannot write" in shown.stderr
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}

@@ -77,3 +77,14 @@ def test_ctrl_c_returns_the_best_so_far():
 
     result = up.train("three-state", progress=interrupt)
     assert result.stopped == "interrupted" and result.reward > 0.7
+
+
+def test_an_interrupted_run_keeps_its_latest_policy_made_deterministic():
+    def interrupt(progress):
+        if progress.steps > 1.5e6:
+            raise KeyboardInterrupt
+
+    problem = up.load_problem("lost-sales", lead_time=2)
+    result = up.train(problem, amend=False, progress=interrupt)
+    assert result.status == "interrupted" and result.policy.deterministic
+    assert up.evaluate(problem, result.policy, exact=True).reward > 1.02 * up.solve(problem).reward

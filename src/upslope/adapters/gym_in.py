@@ -27,6 +27,7 @@ class GymProblem(Foreign):
     def __init__(self, source: Any, **parameters: Any) -> None:
         need("gymnasium", "gym")
         self.make, self.name = maker_of(source, parameters), source if isinstance(source, str) else "the environment"
+        self.home = getattr(source, "__module__", "")  # where its rules may be
 
     @contextlib.contextmanager
     def blamed(self, doing: str) -> Iterator[None]:

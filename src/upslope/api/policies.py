@@ -35,7 +35,8 @@ def find_policy(world: World, given: Any, features: Any = None) -> Any:
         require(name, f"name the rule too, as in {path}:NAME; it defines {', '.join(members) or 'none'}")
         require(name in vars(run_file(path)), f"{path}: {unknown('rule', str(name), members)}")
         return getattr(run_file(path), str(name))
-    nearby = _members(sys.modules.get(type(world.problem).__module__) if isinstance(world.problem, Problem) else None)
+    home = type(world.problem).__module__ if isinstance(world.problem, Problem) else getattr(world.problem, "home", "")
+    nearby = _members(sys.modules.get(home))
     if not reference.isidentifier() or Path(reference).is_file():
         known = [member for member in nearby.values() if isinstance(member, Features)]
         return load_policy(reference, find_policy(world, features) or known, world.problem)

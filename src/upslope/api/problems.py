@@ -80,7 +80,7 @@ def _find(reference: str) -> Any:
     if reference.lower().endswith((".xlsx", ".xls", ".ods")):
         raise InputError(f"{reference} is a workbook: save its table as CSV UTF-8")
     key = reference.lower().replace("_", "-")
-    require(key in BUILT_IN, f"{unknown('problem', reference, BUILT_IN)}, or give a file")
+    require(key in BUILT_IN, f"{unknown('problem', reference, BUILT_IN)}, or give a file, or gym:ID")
     module, name, _ = BUILT_IN[key]
     return getattr(importlib.import_module(f"upslope.catalog.{module}"), name)
 

@@ -67,7 +67,7 @@ def _place(data: int, address: int, job: int) -> None:
 def list_paths(data: int, address: int, jobs: int) -> int:
     """Walk each path through a step's draws, on one lane. They share the job's size, and their count replaces it."""
     work, block = unpin(Sampling, data), unpin(Block, address)
-    tape, end = np.int64(block.streams[0, TAPE]), 0
+    tape, end = int(np.int64(block.streams[0, TAPE])), 0
     for job in range(jobs):
         first, paths, reward, more = end, 0, 0.0, True
         _place(data, address, job)

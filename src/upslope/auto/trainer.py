@@ -52,6 +52,8 @@ def learn(
     world, is_free = session.world, policy is None and session.deterministic is not False
     if isinstance(policy, NetworkPolicy):
         policy, start = None, policy
+    if isinstance(start, ControllerPolicy) and memory is not None:
+        require(start.nodes <= memory, f"the start has {start.nodes} nodes, but memory allows {memory}")
     if isinstance(start, Policy):
         session.finalists["start"] = start
     if is_free and isinstance(world.problem, Model) and not world.problem.partly_observed:

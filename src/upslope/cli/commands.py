@@ -19,10 +19,10 @@ from upslope.cli.options import (
     Threads,
 )
 from upslope.cli.printing import Answer, ProgressLine, controller_text, table
+from upslope.cli.saving import check_outputs, is_table, model_for_table, save, saved_row
 from upslope.cli.values import open_problem, parse_count, parse_value
 from upslope.cli.wording import Wording
 from upslope.core.errors import require
-from upslope.core.files import check_writable
 
 
 def train(
@@ -85,12 +85,11 @@ def train(
     as_json: Json = False,
 ) -> Answer:
     """Learn a policy. With no budget it stops when progress does; Ctrl-C keeps the best so far."""
-    _check_out(out)
-    _check_out(graph)
-    as_table = out is not None and out.lower().endswith(".csv")
+    check_outputs(problem, parameters, out, graph)
+    as_table = is_table(out)
     chosen = open_problem(problem, parameters)
     words = Wording(chosen)
-    model = up.build_model(chosen) if as_table else None  # A table needs the list of states, so fail early without it.
+    model = model_for_table(chosen) if as_table else None
     require(not (as_table and deterministic is False), "a .csv table holds a deterministic policy")
     require(hidden is None or policy in (None, "network"), "--hidden goes only with --policy network")
     form = policy if hidden is None else up.Network(parse_value(hidden))
@@ -124,8 +123,8 @@ def train(
         )
     saved = out if result.status.trustworthy or result.stopped is up.Status.INTERRUPTED else None
     if saved:
-        _save(result.policy, saved, model)
-    if graph and result.nodes and result.status.trustworthy:
+        save(result.policy, saved, model)
+    if graph and result.nodes:
         up.write_graph(result.policy, graph)
     rows = [*words.objective_rows(result), *words.score_rows(result)]
     if result.baseline:
@@ -138,8 +137,10 @@ def train(
     notes = [
         words.status_row(result),
         ["training", f"{result.method}, {work} in {result.seconds:.1f} s"],
-        _saved_row(saved, out),
+        saved_row(saved, out),
     ]
+    if model and model.partly_observed:
+        notes.append(["", "a .csv policy has no memory; one saved as .npz may do better"])
     if graph:
         notes.append(["graph", f"saved to {graph}" if result.nodes else "not saved, since the policy has no memory"])
     text = table(rows + notes) + (controller_text(result.policy) if result.nodes else "")
@@ -173,9 +174,9 @@ def solve(
     as_json: Json = False,
 ) -> Answer:
     """Find the best policy exactly, with proven bounds; or a good one on continuous states."""
-    _check_out(out)
+    check_outputs(problem, parameters, out)
     fitted = method.lower() == "fitted"
-    require(not (fitted and out and out.lower().endswith(".csv")), "a fitted policy is saved as .npz, not as a table")
+    require(not (fitted and is_table(out)), "a fitted policy is saved as .npz, not as a table")
     given = {"averager": averager, "points": points and parse_value(points), "neighbours": neighbours, "draws": draws}
     settings = {name: value for name, value in given.items() if value is not None}
     chosen = open_problem(problem, parameters)
@@ -194,7 +195,7 @@ def solve(
         )
     saved = out if result.status.trustworthy else None
     if saved:
-        _save(result.policy, saved)
+        save(result.policy, saved)
     size = f"{result.states:,} " + (f"points ({getattr(result, 'averager', '')})" if fitted else "states")
     work = f"{result.method}, {size}, {result.iterations} iterations in {result.seconds:.2f} s"
     rows = [
@@ -202,26 +203,9 @@ def solve(
         *words.score_rows(result),
         words.status_row(result),
         ["solver", work],
-        _saved_row(saved, out),
+        saved_row(saved, out),
     ]
     return Answer(result.to_json() | {"out": saved}, table(rows), result.status.trustworthy)
-
-
-def _check_out(out: str | None) -> None:
-    if out is not None:
-        require(not out.lower().endswith(".py"), f"cannot write {out}: a policy is saved as .npz")
-        check_writable(out)
-
-
-def _save(policy: Any, path: str, model: Any = None) -> None:
-    if path.lower().endswith(".csv"):
-        up.write_table(policy, path, model)
-    else:
-        policy.save(path)
-
-
-def _saved_row(saved: str | None, out: str | None) -> list[str]:
-    return ["policy", f"saved to {saved}" if saved else "not saved" + ("" if out else "; give --out FILE to keep it")]
 
 
 def evaluate(

@@ -39,7 +39,7 @@ def controller_text(controller: Any) -> str:
     if controller.successors.size > 300:
         return f"{heading}; --graph FILE.dot draws it."
     rows = [
-        [name, action, "; ".join(f"{' or '.join(seen)} -> {target}".strip() for target, seen in edges.items())]
+        [name, action, "; ".join(f"{', '.join(seen)} -> {target}".strip() for target, seen in edges.items())]
         for name, action, edges in nodes_of(controller)
     ]
     return f"{heading}:\n{table(rows)}"

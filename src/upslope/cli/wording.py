@@ -14,9 +14,12 @@ _COST_BOUND = (
 
 class Wording:
     def __init__(self, problem: Any) -> None:
+        from upslope.problem.world import Foreign
+
         model = problem if isinstance(problem, up.Model) else None
         self.costs, self.source = bool(model and model.costs), model.source if model else None
         self.table = model if model and model.spaces.offers else None
+        self._is_foreign = isinstance(problem, Foreign)
         self.noun = "cost" if self.costs else "reward"
 
     def shown(self, reward: Any) -> Any:
@@ -33,6 +36,8 @@ class Wording:
         if self.source and self.source.discount in (None, 1) and result.objective == "average":
             why = "gives no discount" if self.source.discount is None else "has discount 1"
             rows.append(["", f"the file {why}, so the average is used; --discount G overrides that"])
+        if self._is_foreign and result.coverage == 1:
+            rows.append(["", "these figures are from the environment's table, and leave out any time limit"])
         return rows + self._table_rows()
 
     def _table_rows(self) -> list[list[str]]:

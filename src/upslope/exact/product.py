@@ -17,7 +17,7 @@ from upslope.model.table import Model
 from upslope.policy.controller import START, ControllerPolicy
 
 MAX_ENTRIES = 100_000_000
-_Joint = namedtuple("_Joint", ("memory", "state"))
+At = namedtuple("At", ("memory", "state"))
 
 
 class _Moves(NamedTuple):
@@ -31,7 +31,7 @@ class _Moves(NamedTuple):
 def _named(model: Model, memories: Array, states: Array) -> dict[str, Any]:
     if not model.state_labels and model.source is None:
         return {
-            "state": Layout(_Joint, (Layout(int), model.state)),
+            "state": Layout(At, (Layout(int), model.state)),
             "states": np.column_stack([memories, model.states[states]]),
         }
     _, first, numbers = np.unique(

@@ -29,7 +29,10 @@ def read_archive(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
     except Exception:  # zipfile, zlib, NumPy and json each fail in several ways on damaged bytes.
         known = False
     if not known:
-        raise PolicyError(f"{path} is damaged, or is not an upslope policy file")
+        hint = ": a .csv table is for people, so save a policy as .npz to use it again" * str(path).lower().endswith(
+            ".csv"
+        )
+        raise PolicyError(f"{path} is damaged, or is not an upslope policy file{hint}")
     if version > VERSION:
         raise PolicyError(f"{path} has format version {version}, and this upslope reads up to {VERSION}: upgrade it")
     return header, arrays

@@ -104,7 +104,7 @@ class Spaces:
         With `labels` it may also be one of them, or None for what a POMDP shows before the first action.
         """
         if not self.labels:
-            return self._flat(observation)
+            return self._within_categories(self._flat(observation))
         number = self.offers and isinstance(observation, int | np.integer)
         if number and self._indices.get(str(observation), observation) != observation:
             raise PolicyError(f"{observation} could be an index or a label: give the label as text, '{observation}'")
@@ -120,6 +120,15 @@ class Spaces:
             f"an observation is a name such as {self.labels[0]!r} or an index from 0 to {len(self.labels) - 1}"
             f"{', or None before the first action' * self.starts_blind}, not {observation!r}"
         )
+
+    def _within_categories(self, numbers: Floats) -> Floats:
+        for number, (first, count) in enumerate(self.categories):
+            values = numbers[..., number]
+            if count and not ((first <= values) & (values < first + count) & (values % 1 == 0)).all():
+                raise PolicyError(
+                    f"{self.observation.names[number]} must be from {first} to {first + count - 1}, not {values}"
+                )
+        return numbers
 
     def _flat(self, observation: Any) -> Floats:
         names = self.observation.names

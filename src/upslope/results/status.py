@@ -35,7 +35,7 @@ _MESSAGES = {
     Status.OK: "done",
     Status.CONVERGED: "stopped when progress did",
     Status.BUDGET: "stopped when the budget ran out",
-    Status.INTERRUPTED: "interrupted; this is the best policy so far",
+    Status.INTERRUPTED: "stopped early; this is the best policy so far",
     Status.NO_VARIATION: "the simulated objective never varied, so the interval claims no coverage: "
     "either nothing random affects it, or the events that do are too rare to have been seen",
     Status.NO_STEADY_STATE: "no steady state was reached: the reward was still drifting when the run ended, "

@@ -20,6 +20,7 @@ FORKS = (
 )  # A fork starts at once, with the problem and the loaded kernels. Elsewhere it is unsafe.
 
 _crews: weakref.WeakKeyDictionary[World, "Processes"] = weakref.WeakKeyDictionary()
+_our_ends: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def processes_for(world: World, size: int) -> "Processes":
@@ -33,6 +34,8 @@ def _serve(connection: Any, world: World | bytes, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     random.seed()  # Forks would otherwise share the global streams.
     np.random.seed()
+    for end in _our_ends:  # While a fork holds one, its worker would not see the parent go.
+        end.close()
     host = host_from(world) if isinstance(world, bytes) else Host(world)
     with contextlib.suppress(EOFError, OSError):
         while os.getppid() == parent:
@@ -65,6 +68,7 @@ class Processes(Crew):
 
             context, world = get_context("loky"), recipe_of(world)
         ours, theirs = context.Pipe()
+        _our_ends.add(ours)
         process = context.Process(target=_serve, args=(theirs, world, self.owner), daemon=True)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*fork")  # upslope's own threads are idle here.

@@ -19,7 +19,7 @@ from upslope.simulation.group import Diverged
 from upslope.simulation.meter import Exhausted, Meter
 from upslope.training.exactly import score_exactly
 from upslope.training.progress import Tracker
-from upslope.training.selection import select
+from upslope.training.selection import select, select_hurriedly, unselected
 from upslope.training.session import Learner, Session
 
 _HURRIED_SECONDS, _CHECKPOINT_SECONDS = 0.3, 15.0
@@ -52,7 +52,7 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
     with one_blas_thread():
         stopped = _learn(session, learner, tracker, options, usual)
     steps, seconds = session.meter.steps, session.meter.seconds
-    policy = _kept(tracker, options)
+    policy = unselected(session, tracker)
 
     usual = Effort.usual(world.compiled and actor_for(world, policy).compiled)
     most = max(usual.least, min(usual.most, steps // 4))
@@ -69,6 +69,7 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
         except KeyboardInterrupt:
             stopped = Status.INTERRUPTED
     if stopped is Status.INTERRUPTED:
+        policy = select_hurriedly(session, tracker, usual, _HURRIED_SECONDS)
         evaluations = _measure(session, policy, options, usual, _HURRIED_SECONDS)
 
     measured = evaluations[-1]
@@ -96,13 +97,6 @@ def _crew_figures(world: World) -> dict[str, int]:
     return {"workers": crew.size, "workers_lost": crew.losses, "bytes_moved": crew.bytes} if crew else {}
 
 
-def _kept(tracker: Tracker, options: Options) -> Policy:
-    """The best policy so far, by the learner's own estimates."""
-    assert tracker.last is not None
-    policy = (tracker.best or tracker.last).policy
-    return policy.greedy() if options.deterministic else policy
-
-
 def _rescue(error: SimulatorError, policy: Policy | None, options: Options) -> None:
     error.policy = policy
     if policy and options.checkpoint:
@@ -122,7 +116,7 @@ def _learn(session: Session, learner: Learner, tracker: Tracker, options: Option
                 options.progress(tracker.history[-1])
             if options.checkpoint and meter.seconds >= checkpoint_due:
                 checkpoint_due = meter.seconds + _CHECKPOINT_SECONDS
-                _kept(tracker, options).save(options.checkpoint)
+                unselected(session, tracker).save(options.checkpoint)
             # A slow simulator cannot afford a long last look, unless nothing has been found yet.
             brevity = 8 if tracker.has_improved and not session.world.compiled else 1
             if unbudgeted and tracker.stalled(2 * usual.most * session.patience / brevity):
@@ -132,7 +126,7 @@ def _learn(session: Session, learner: Learner, tracker: Tracker, options: Option
             if unbudgeted and meter.steps > 8 * usual.utmost * session.patience:
                 return Status.BUDGET
     except SimulatorError as error:
-        _rescue(error, _kept(tracker, options) if tracker.best else None, options)
+        _rescue(error, unselected(session, tracker) if tracker.best else None, options)
         raise
     except StopIteration as ending:
         return ending.value or Status.CONVERGED
@@ -153,8 +147,6 @@ def _measure(
 ) -> list[Evaluation]:
     policies = [policy] if options.baseline is None else [options.baseline, policy]
     if session.model is not None and seconds is None:
-        with contextlib.suppress(
-            PolicyError, SimulatorError, TooLargeError
-        ):  # A rule with memory, say, can only be simulated.
+        with contextlib.suppress(PolicyError, TooLargeError):  # A rule with memory, say, can only be simulated.
             return score_exactly(session.world, session.model, policies)
     return evaluate_policies(session.world, policies, session.seed, "measurement", session.threads, effort, seconds)

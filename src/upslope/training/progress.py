@@ -37,6 +37,15 @@ class Tracker:
         """After improving, every lane earned the same, as when all episodes last to their limit."""
         return self.has_improved and self.history[-1].error == 0 and self.last is self.best
 
+    @property
+    def safest(self) -> Iterate | None:
+        """The last iterate, unless the run has collapsed. An early estimate that is only a little higher is luck."""
+        if self.best is None or self.best.error == 0:
+            return self.best or self.last
+        last = self.history[-1]
+        fall = self.best.assured - last.reward - 2 * last.error
+        return self.best if fall > 0.2 * abs(self.best.reward - self.history[0].reward) else self.last
+
     def stalled(self, least_steps: float) -> bool:
         """No clear improvement in the later half of the run."""
         if len(self.history) <= self._marked_at + _QUIET_ITERATIONS:

@@ -56,6 +56,26 @@ def select(session: Session, tracker: Tracker, deterministic: bool | None, effor
     return ranked[0], True
 
 
+def unselected(session: Session, tracker: Tracker) -> Policy:
+    """The policy to keep when nothing more can be simulated. Chance only helps where something is hidden."""
+    assert tracker.safest is not None
+    policy = session.sure or tracker.safest.policy
+    is_greedy = not session.world.observed if session.deterministic is None else session.deterministic
+    return policy.greedy() if is_greedy else policy
+
+
+def select_hurriedly(session: Session, tracker: Tracker, effort: Effort, seconds: float) -> Policy:
+    assert tracker.safest is not None
+    policy = tracker.safest.policy
+    if session.deterministic is not None or session.sure or policy.deterministic:
+        return unselected(session, tracker)
+    pair = [policy.greedy(), policy]
+    hard, soft = evaluate_policies(session.world, pair, session.seed, "selection", session.threads, effort, seconds)
+    if math.isnan(soft.reward):
+        return unselected(session, tracker)
+    return policy if not hard.status.trustworthy or (soft.gain_interval or (0, 0))[0] > 0 else pair[0]
+
+
 def _select_exactly(session: Session, model: Model, tracker: Tracker) -> Policy:
     """The best finalist, where a controller must earn a little more for each of its nodes."""
     assert tracker.last is not None
