@@ -54,7 +54,7 @@ def test_a_reward_that_random_play_never_meets_is_found():
 
 def test_an_endless_state_space_with_continuous_draws_is_amended():
     result = up.train(Server(), steps=8e6)
-    assert result.settings["states_sampled"] > 50 and gap(Server(exactly=True), result) < 2e-3
+    assert result.settings["states_planned"] > 50 and gap(Server(exactly=True), result) < 2e-3
 
 
 def test_with_no_budget_it_stops_at_the_optimum_and_the_file_keeps_the_amendments(tmp_path):
@@ -72,7 +72,7 @@ def test_with_no_budget_it_stops_at_the_optimum_and_the_file_keeps_the_amendment
 
 def test_the_result_does_not_depend_on_the_threads():
     one, two = (up.train(TwoLines(), steps=4e6, threads=threads) for threads in (1, 2))
-    assert one.settings["states_sampled"] and one.reward == two.reward and one.steps <= 4e6
+    assert one.settings["states_planned"] and one.reward == two.reward and one.steps <= 4e6
     np.testing.assert_array_equal(one.policy.choices, two.policy.choices)
 
 
@@ -117,7 +117,7 @@ def test_hidden_states_are_not_amended():
         def observe(self, state):
             return state[0]
 
-    assert "states_sampled" not in up.train(Blind(), steps=3e6).settings
+    assert "states_planned" not in up.train(Blind(), steps=3e6).settings
 
 
 def test_a_fault_in_a_state_that_the_policy_never_visits_only_ends_the_amending():
@@ -145,3 +145,16 @@ def test_its_kernels_stay_in_bounds():
         "survey.widen(shares, 1000, up.make_policy(MM1(), 'uniform'))\n"
         "survey.deepen(np.ones(16), 1e4); assert not survey.closed\n"
     )
+
+
+def test_a_risk_too_rare_for_any_horizon_is_avoided_in_the_long_run():
+    class Risky(up.Problem):
+        actions = ("careful", "hasty")
+
+        def start(self, rng):
+            return False
+
+        def step(self, ruined, hasty, rng):
+            return ruined or rng.bernoulli(1e-9 * hasty), (1.0 + hasty + rng.bernoulli(0.5)) * (not ruined)
+
+    assert up.evaluate(Risky(), up.train(Risky()).policy, exact=True).reward == pytest.approx(1.5)

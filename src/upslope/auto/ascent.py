@@ -2,7 +2,7 @@
 
 After t steps, an advantage averaged over the run is known to about spread / √t. The barrier's temperature is a multiple
 of that, so an action fades only as the evidence against it mounts, and the step size is its reciprocal, times the
-batch's share of the run. Nothing depends on the budget, so a run can stop at any time.
+batch's share of the run. No schedule depends on the budget, so a run can stop at any time.
 """
 
 import math
@@ -134,12 +134,8 @@ class Ascent:
         chosen = self._generator.random(lanes.count) * self._lived < self._pace.restarts * rows
         stride = 2 * lanes.rows * min(lanes.count, MOST_LANES) // _SAMPLE + 1
         sampled = slice(int(self._generator.integers(2)), None, stride)
-        return Asked(
-            lanes.keys[chosen],
-            sampled_packs(lanes.keys),
-            sampled,
-            number % min(1 << min(number // 12, 9), _REFRESH) == 0,
-        )
+        gap = min(2 ** min(number // 12, _REFRESH), _REFRESH)
+        return Asked(lanes.keys[chosen], sampled_packs(lanes.keys), sampled, number % gap == 0)
 
     def _move_policy(self, by_pack: Floats, steps: int, now: dict[str, Any]) -> None:
         half = len(by_pack) // 2

@@ -1,105 +1,19 @@
-"""Finds out whether memory pays on a partly observed problem, and how much of it."""
+"""Without a model: once the network has stalled, controllers learn by simulation and race against it."""
 
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from upslope.auto.climbing import Climb
-from upslope.core.errors import UpslopeError
-from upslope.core.streams import seed_sequence
-from upslope.exact.chains import continuing
-from upslope.exact.enumeration import model_of
-from upslope.exact.solver import plan_for, solve_model
+from upslope.auto.pace import pace_of
 from upslope.gradient.memory.climbing import Attempts
-from upslope.gradient.memory.graph import Graph
-from upslope.gradient.memory.growing import PRICE, Grower, controller_of
-from upslope.gradient.memory.hidden import discounted, hidden_of, informed_bound
-from upslope.gradient.memory.starts import MAX_NODES, MAX_OBSERVATIONS
-from upslope.model.table import Model
-from upslope.policy.table import uniform_policy
-from upslope.problem.world import World
 from upslope.training.session import Iterate, Session
-
-_MOST_STATES, _MOST_ENTRIES = 3000, 2_000_000  # of a problem whose model is worth planning on
-_LEAST_EFFORT, _MOST_EFFORT = 3e8, 2e10
-
-
-def hidden_model(world: World) -> Model | None:
-    """The model, if the problem is partly observed and small enough to plan on beliefs."""
-    if not (world.observed and world.finite):
-        return None
-    try:
-        model = model_of(world, _MOST_STATES if world.compiled else _MOST_STATES // 10)
-    except UpslopeError:
-        return None
-    entries = len(model.successors) / len(model.rewards) * model.state_count * len(model.spaces.actions)
-    small = (
-        model.state_count <= _MOST_STATES
-        and len(model.seen.observations) <= MAX_OBSERVATIONS
-        and entries <= _MOST_ENTRIES
-    )
-    return model if model.partly_observed and (small or model.source is not None) else None
-
-
-def plan(session: Session, model: Model, memory: int | None) -> Iterator[Iterate]:
-    """Grow a controller. One without memory is tried too, since it may choose at random and needs no start node."""
-
-    def watcher(*progress: object) -> None:
-        session.meter.charge(0)
-
-    yield Iterate(uniform_policy(model.spaces), math.nan, math.nan)
-    session.model, (hidden, scale) = model, discounted(model)
-    session.settings.update(learner="beliefs", policy="controller")
-    session.bound, hopes = informed_bound(hidden_of(continuing(model)), model.objective == "average", watcher)
-    # A mask, or the start of a new episode, may tell more than the observation does.
-    if model.spaces.masked or (model.episodic and model.objective == "average") or session.bound == math.inf:
-        session.bound = solve_model(model, plan_for(model.rewards, watcher=watcher)).interval[1]
-        hopes = informed_bound(hidden, False, watcher)[1]
-    climbs = memory is not None or model.source is None
-    if climbs:
-        yield from _climb(session, model, 1)
-    if memory != 1:
-        generator = np.random.default_rng(seed_sequence(session.seed, "growing"))
-        grower = Grower(hidden, hopes, memory or MAX_NODES, generator, watcher)
-        yield from _grow(session, model, grower, scale, is_capped=memory is not None)
-    if memory is not None and memory > 1 and grower.best.size == memory:  # Stochastic nodes may do more within the cap.
-        yield from _climb(session, model, memory)
-
-
-def _climb(session: Session, model: Model, nodes: int) -> Iterator[Iterate]:
-    attempts = Attempts(session, nodes, model)
-    while not attempts.count or (nodes > 1 and not attempts.exhausted):
-        yield from attempts.attempt()
-    session.finalists[f"{nodes} nodes"] = attempts.best.policy
-
-
-def _grow(session: Session, model: Model, grower: Grower, scale: float, is_capped: bool) -> Iterator[Iterate]:
-    graphs: Iterator[Graph] = iter([grower.best])
-    while True:
-        for graph in graphs:
-            session.finalists["grown"] = controller = controller_of(graph, model)
-            yield Iterate(controller, scale * graph.value, 0.0)
-        assert session.bound is not None
-        effort, reached = (
-            grower.effort[0],
-            scale == 1 and grower.best.value >= session.bound - PRICE * abs(session.bound),
-        )
-        stalled = effort > min(_LEAST_EFFORT + 3 * grower.improved_at, _MOST_EFFORT)
-        if (stalled or (reached and effort > _LEAST_EFFORT / 10)) and (
-            reached or is_capped or session.meter.time_limit == math.inf
-        ):
-            return
-        graphs = grower.round()
 
 
 class Rememberer:
-    """Without a model: once the network has stalled, controllers learn by simulation and race against it."""
-
     def __init__(self, session: Session, memory: int | None) -> None:
         self.session, self._memory = session, memory
         self._attempts: Attempts | None = None
-        self._unit = 1 << (19 if session.world.compiled else 13)
+        self._unit = pace_of(session.world).unit
         self.leads, self._defeats = False, 0
         self.due = 2.0 * self._unit if session.world.observed and memory != 1 else math.inf
 

@@ -1,9 +1,7 @@
 """A model built from the simulator, over the states that matter: an envelope (Dean et al., 1995).
 
 Every allowed action of an open state is stepped along each path through its draws, if those are finite and few; or else
-on the same random numbers, which form a lattice. A step
-to a state that is not open counts as staying put at a cost, so plans keep clear of the envelope's edge. The cost is
-several mixing times of the pair's distance from the usual reward, which is meant to exceed what the step loses.
+on the same random numbers, which form a lattice.
 """
 
 import math
@@ -100,16 +98,18 @@ class Survey:
             reach = self._reach[layer]
             if self.pair_count > self._unit // 4 or known.stop > self._unit // 16:  # A small world is opened whole.
                 layer = layer[reach > max(_FAINT, reach.max(initial=0) / 30)]
-            affordable = 0.6 * self._meter.steps_left / self._cost if self.pair_count else 1024
-            room = int(min(most_pairs - self.pair_count, affordable) // len(self.world.spaces.actions)) or 1 - bool(
-                self.pair_count
-            )
-            room *= self._meter.steps_left > self._unit
+            room = self._room_for_states(most_pairs)
             outcomes = self._tallies.nnz + sum(len(piece[0]) for piece in self._fresh)
             if not len(layer) or room <= 0 or outcomes > 16 * self._unit:
                 break
             self._open(layer[np.argsort(-self._reach[layer], kind="stable")[:room]], guide)
         return not (self._reach[(self.draws == 0) & (self._work.terminal == 0)] > _FAINT).any()
+
+    def _room_for_states(self, most_pairs: int) -> int:
+        """The first layer is small, since it shows what a pair costs."""
+        left, count = self._meter.steps_left, len(self.world.spaces.actions)
+        pairs = min(most_pairs - self.pair_count, 0.6 * left / self._cost) if self.pair_count else max(1024, count)
+        return int(pairs // count) if left > self._unit else 0
 
     def _open(self, layer: Array, guide: Policy) -> None:
         self.observations[layer], masks = self.world.looked_at(self.states[layer])
@@ -186,28 +186,12 @@ class Survey:
         places[kept] = np.arange(len(kept))
         order = np.argsort(self._pair_states, kind="stable")
         tallies, states = self._tallies[order], self._pair_states[order]
-        pairs, successors, draws = owners(tallies.indptr), places[tallies.indices], self.draws[states]
-        rewards, leaving = self._rewards[order] / draws, successors < 0
-        if leaving.any():
-            lost = np.bincount(pairs[leaving], tallies.data.real[leaving], len(states)) / draws
-            unusual = np.abs(rewards - np.average(rewards, weights=self._reach[states] + _FAINT))
-            rewards -= (
-                lost
-                * 3
-                * (10 + mixing_time)
-                * (unusual + (np.average(unusual, weights=self._reach[states] + _FAINT) or 1.0))
-            )
-            successors[leaving] = places[states[pairs[leaving]]]
-            rescued, home = (
-                _RESCUED * tallies.data[leaving],
-                np.full(leaving.sum(), places[states[self._reach[states].argmax()]]),
-            )
-            tallies.data[leaving] -= rescued
-            shape = len(states), len(kept)
-            tallies = sparse.csr_array((tallies.data, successors, tallies.indptr), shape)
-            tallies.sum_duplicates()
-            tallies = tallies + sparse.csr_array((rescued, (pairs[leaving], home)), shape)
-            pairs, successors = owners(tallies.indptr), tallies.indices
+        draws = self.draws[states]
+        rewards, shape = self._rewards[order] / draws, (len(states), len(kept))
+        if (places[tallies.indices] < 0).any():
+            tallies = self._fenced(tallies, states, places, rewards, mixing_time)
+        else:
+            tallies = sparse.csr_array((tallies.data, places[tallies.indices], tallies.indptr), shape)
         durations = tallies.data.imag / tallies.data.real if world.timed else None
         if durations is not None and self._work.discount < 1:
             durations = np.log(np.maximum(durations, 1e-300)) / math.log(max(self._work.discount, 1e-300))
@@ -221,8 +205,8 @@ class Survey:
             pair_actions=self._pair_actions[order],
             rewards=rewards,
             first_outcome=tallies.indptr.astype(np.int64),
-            successors=successors.astype(np.int32),
-            probabilities=tallies.data.real / draws[pairs],
+            successors=tallies.indices.astype(np.int32),
+            probabilities=tallies.data.real / draws[owners(tallies.indptr)],
             durations=durations,
             measures={},
             episodic=world.episodic,
@@ -230,6 +214,26 @@ class Survey:
             averaged=world.averaged,
         )
         return model, kept
+
+    def _fenced(self, tallies: Any, states: Array, places: Array, rewards: Floats, mixing_time: float) -> Any:
+        """The tallies by the model's numbers, where a step over the edge stays put instead, and lowers `rewards`.
+
+        Its cost is several mixing times of the pair's distance from the usual reward, which is meant to exceed what
+        the step really loses, so that plans keep clear of the edge.
+        """
+        from scipy import sparse
+
+        pairs, successors, weights = owners(tallies.indptr), places[tallies.indices], self._reach[states] + _FAINT
+        leaving, shape = np.flatnonzero(successors < 0), (len(states), places.max() + 1)
+        lost = np.bincount(pairs[leaving], tallies.data.real[leaving], len(states)) / self.draws[states]
+        unusual = np.abs(rewards - np.average(rewards, weights=weights))
+        rewards -= lost * 3 * (10 + mixing_time) * (unusual + (np.average(unusual, weights=weights) or 1.0))
+        successors[leaving], rescued = places[states[pairs[leaving]]], _RESCUED * tallies.data[leaving]
+        tallies.data[leaving] -= rescued
+        staying = sparse.csr_array((tallies.data, successors, tallies.indptr), shape)
+        staying.sum_duplicates()
+        home = np.full(len(leaving), places[states[weights.argmax()]])
+        return staying + sparse.csr_array((rescued, (pairs[leaving], home)), shape)
 
     def _merged(self) -> Any:
         from scipy import sparse

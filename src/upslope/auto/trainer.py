@@ -5,8 +5,9 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from upslope.auto.amending import Amender
+from upslope.auto.believing import hidden_model, plan_on_beliefs
 from upslope.auto.climbing import Climb
-from upslope.auto.remembering import Rememberer, hidden_model, plan
+from upslope.auto.remembering import Rememberer
 from upslope.core.errors import require
 from upslope.core.simd import PACK
 from upslope.exact.enumeration import model_of
@@ -63,7 +64,7 @@ def learn(
         hurry = 1 - 1 / world.horizon if world.horizon else world.discount
         return _solve(session, table.with_objective(hurry, world.averaged), is_exact=False)
     if policy is None and amend is not False and (model := hidden_model(world)):
-        return plan(session, model, memory)
+        return plan_on_beliefs(session, model, memory)
     if isinstance(start, ControllerPolicy) or isinstance(policy, ControllerPolicy):
         session.settings["learner"] = "istate-gpomdp"
         return istate_gpomdp(session, memory, start or policy, beta)
@@ -88,12 +89,8 @@ def learn(
     require(lanes is None or (lanes >= 2 * PACK and lanes % PACK == 0), f"auto takes lanes in {PACK}s, from {2 * PACK}")
     lanes = lanes or (256 if world.compiled and session.meter.steps_left >= 1 << 22 else 64 if world.compiled else 32)
     rememberer = Rememberer(session, memory if policy is None and amend is not False else 1)
-    return _learn(
-        session,
-        Climb(session, policy, start, fixed, lanes),
-        world.placeable and (is_free if amend is None else amend),
-        rememberer,
-    )
+    session.settings["amend"] = amend = world.placeable and (is_free if amend is None else amend)
+    return _learn(session, Climb(session, policy, start, fixed, lanes), Amender(session, amend), rememberer)
 
 
 def _solve(session: Session, model: Model, is_exact: bool = True) -> Generator[Iterate, None, Status | None]:
@@ -109,14 +106,13 @@ def _solve(session: Session, model: Model, is_exact: bool = True) -> Generator[I
     return None if best.status.trustworthy else best.status
 
 
-def _learn(session: Session, climb: Climb, amend: bool, rememberer: Rememberer) -> Iterator[Iterate]:
+def _learn(session: Session, climb: Climb, amender: Amender, rememberer: Rememberer) -> Iterator[Iterate]:
     yield climb.latest
-    amender, session.settings["amend"] = Amender(session), amend
     while session.meter.limited or not (amender.settled or rememberer.settled):
         iterate = climb.advance(challenged=not (amender.leads or rememberer.leads))
         if not (amender.leads or rememberer.leads):
             yield iterate
-        if amend and climb.ascent.age >= amender.due and (amended := amender.amend(climb)):
+        if climb.ascent.age >= amender.due and (amended := amender.amend(climb)):
             yield amended
         if climb.ascent.age >= rememberer.due and not amender.has_begun:
             yield from rememberer.remember(climb)

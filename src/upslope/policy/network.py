@@ -79,6 +79,12 @@ class NetworkPolicy(Policy):
 
         return differentiated
 
+    def sharpened(self, factor: float) -> Self:
+        """The stochastic policy whose scores are this many times as far apart."""
+        parameters = self.parameters.copy()
+        network.layers_of(parameters, self.widths)[-1] *= factor
+        return dataclasses.replace(self, parameters=parameters, deterministic=False)
+
     def bare(self) -> Self:
         """The network without its amendments."""
         return dataclasses.replace(self, observations=np.zeros(0), choices=np.zeros(0, np.int32))

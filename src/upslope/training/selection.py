@@ -1,7 +1,6 @@
 """Picks the policy to return. Training's own estimates favour the lucky, so candidates meet again on common numbers."""
 
 import contextlib
-import dataclasses
 import math
 
 import numpy as np
@@ -22,6 +21,7 @@ from upslope.training.progress import Tracker
 from upslope.training.session import Session
 
 _MATERIAL, _NODE = 5e-3, 1e-5  # shares of the reward
+_SHARPENINGS = (8.0, 2.5)
 
 
 def select(session: Session, tracker: Tracker, deterministic: bool | None, effort: Effort) -> tuple[Policy, bool]:
@@ -29,7 +29,6 @@ def select(session: Session, tracker: Tracker, deterministic: bool | None, effor
 
     Also says whether choices made any difference to the objective.
     """
-
     if session.model is not None:
         return _select_exactly(session, session.model, tracker), True
     learned = list(dict.fromkeys(iterate.policy for iterate in (tracker.last, tracker.best) if iterate))
@@ -50,8 +49,12 @@ def select(session: Session, tracker: Tracker, deterministic: bool | None, effor
 
     ranked = [candidates[index] for index in sorted(range(len(candidates)), key=merit, reverse=True)]
     for policy in ranked:
-        if not _can_be_trapped(session, policy, effort):
+        if not (isinstance(policy, NetworkPolicy) and policy.deterministic and _can_be_trapped(session)):
             return policy, True
+        # A little chance is often enough to escape, and costs less than the softmax's own.
+        for variant in [policy, *([] if deterministic else map(policy.sharpened, _SHARPENINGS))]:
+            if _recovers(session, variant, policy.sharpened(1.0), effort):
+                return variant, True
     notice("from some states this policy never recovers, so its long-run reward may be lower than measured")
     return ranked[0], True
 
@@ -84,9 +87,8 @@ def _select_exactly(session: Session, model: Model, tracker: Tracker) -> Policy:
     if len(finalists) == 1:
         return finalists[0].greedy() if session.deterministic else finalists[0]
     rewards = np.nan_to_num([score.reward for score in score_exactly(session.world, model, finalists)], nan=-np.inf)
-    return finalists[
-        int(np.argmax(rewards - _NODE * abs(rewards.max()) * np.array([getattr(p, "nodes", 1) for p in finalists])))
-    ]
+    nodes = np.array([getattr(policy, "nodes", 1) for policy in finalists])
+    return finalists[int(np.argmax(rewards - _NODE * abs(rewards.max()) * nodes))]
 
 
 def _matters(session: Session, policy: Policy, effort: Effort) -> bool:
@@ -99,24 +101,29 @@ def _matters(session: Session, policy: Policy, effort: Effort) -> bool:
     )
 
 
-def _can_be_trapped(session: Session, policy: Policy, effort: Effort) -> bool:
-    """Whether, from far-off states, a deterministic policy ends up worse than its own softmax.
+def _can_be_trapped(session: Session) -> bool:
+    return session.world.objective == "average" and session.world.placeable
+
+
+def _recovers(session: Session, policy: Policy, softmax: Policy, effort: Effort) -> bool:
+    """Whether, from far-off states, a policy ends up about as well as its own softmax.
 
     A trap that is entered once in a billion steps decides the long-run average, and no run from the start shows it.
     """
-    if not (isinstance(policy, NetworkPolicy) and policy.deterministic and session.world.objective == "average"):
-        return False
-    if not session.world.placeable:
-        return False
-    pair = [dataclasses.replace(policy, deterministic=False), policy]
     soft, hard = evaluate_policies(
-        session.world, pair, session.seed, "recovery", session.threads, effort, origins=_far_states(session)
+        session.world,
+        [softmax, policy],
+        session.seed,
+        "recovery",
+        session.threads,
+        effort,
+        origins=_far_states(session),
     )
     if not hard.reward < soft.reward or hard.gain_interval is None:
-        return False
+        return True
     widths = [score.interval[1] - score.interval[0] for score in (soft, hard)]
     parted = widths[1] > 3 * widths[0]  # Lanes that disagree so much have parted for good.
-    return hard.gain_interval[1] < -_MATERIAL * abs(soft.reward) or parted
+    return not (hard.gain_interval[1] < -_MATERIAL * abs(soft.reward) or parted)
 
 
 def _far_states(session: Session) -> Floats:
