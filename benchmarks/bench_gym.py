@@ -40,7 +40,7 @@ def environment(name, bar, out):
     report(f"{name}: {reached}", ours, f"SB3 {peer:.1f} s, {figures['reward']:.0f}", peer / statistics.median(seconds))
 
 
-def built_in(steps=250_000):
+def built_in(steps=130_000):
     world = up.prepare("cartpole")
     up.train(world, steps=steps)
     short, long = ([up.train(world, steps=count, seed=seed) for seed in SEEDS] for count in (steps, 4 * steps))

@@ -17,7 +17,7 @@ class Pace(NamedTuple):
 
 
 _COMPILED = Pace(
-    unit=1 << 19, layers=1, critic_breadth=1, replays=0, critic_first=30, divergence=0.006, horizon=300.0, restarts=2.0
+    unit=1 << 19, layers=1, critic_breadth=1, replays=1, critic_first=30, divergence=0.004, horizon=300.0, restarts=2.0
 )
 _INTERPRETED = _COMPILED._replace(unit=1 << 13, layers=2, critic_breadth=2, replays=2, critic_first=10, divergence=0.01)
 # Environments are mostly control tasks, whose effects come soon, and whose episodes must run out to find the goal.
