@@ -9,7 +9,7 @@ def main():
     world = up.prepare("puck-mountain", compiled=False)
     for place, ray in (("processes", None), ("Ray", True)):
         for what, call in (
-            ("train", lambda **options: up.train(world, steps=100_000, **options)),
+            ("train", lambda **options: up.train(world, steps=200_000, **options)),
             ("evaluate", lambda **options: up.evaluate(world, "uniform", steps=1 << 17, **options)),
         ):
             one, two = (call(threads=threads, ray=ray).seconds for threads in (1, 2))
@@ -17,7 +17,8 @@ def main():
     compiled = up.prepare("puck-mountain")
     for lanes in (512, 1024):
         short, long = (
-            up.train(compiled, steps=count * 32 * lanes, lanes=lanes, batch=32 * lanes, ray=True) for count in (64, 128)
+            up.train(compiled, steps=count * 32 * lanes, lanes=lanes, batch=32 * lanes, ray=True, amend=False)
+            for count in (64, 128)
         )
         moved = (long.settings["bytes_moved"] - short.settings["bytes_moved"]) / 64
         report(

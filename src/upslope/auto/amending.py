@@ -91,7 +91,7 @@ class Amender:
             self._pupil = self._taught(network, plan)
         self._amended = amended = (self._pupil or network).amended(seen, masks, choices)
         session.finalists.update(amended=amended, network=network.greedy())
-        ours, theirs = session.raced([amended, network.greedy()], self._unit // 2)
+        ours, theirs = session.raced([amended, network.greedy()], self._unit // (4 if plan.survey.listing else 2))
         self.leads = plan.is_optimal or not theirs.beats_first
         self._defeats = 0 if self.leads else self._defeats + 1
         outcomes = "listed" if plan.survey.listing else "sampled"

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
@@ -57,22 +57,27 @@ class Host:
             return packed(error)
 
 
-def packed(value: Any, known: Any = None) -> bytes:
-    """Pickle. Code from the user's own modules goes whole, unless the receiver is `known` to have them."""
-    import cloudpickle
-
-    installed = (*{sysconfig.get_path(kind) for kind in ("stdlib", "platstdlib", "purelib", "platlib")},)
-    own = [
+def _own_modules() -> list[Any]:
+    """Those loaded from Python files that are neither installed nor upslope's."""
+    installed = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "platstdlib", "purelib", "platlib"))
+    return [
         module
-        for name, module in (list(sys.modules.items()) if known is not None else ())
-        if name not in known
-        and name.partition(".")[0] not in ("upslope", "__main__", "__mp_main__")
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] not in ("upslope", "__main__", "__mp_main__")
         and name == getattr(module, "__name__", None)
         and (file := str(vars(module).get("__file__"))).endswith(".py")
-        and not file.startswith(installed)
-        and "site-packages" not in file
+        and not (file.startswith(installed) or "site-packages" in file)
     ]
-    own = [module for module in own if module.__name__ not in cloudpickle.list_registry_pickle_by_value()]
+
+
+def packed(value: Any, known: Collection[str] | None = None) -> bytes:
+    """Pickle. Given the modules that the receiver is `known` to have, code from the user's other ones goes whole."""
+    import cloudpickle
+
+    if known is None:
+        return cloudpickle.dumps(value)
+    skipped = {*known, *cloudpickle.list_registry_pickle_by_value()}
+    own = [module for module in _own_modules() if module.__name__ not in skipped]
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
