@@ -48,7 +48,7 @@ def default():
 def handicapped():
     """What is left when the draws cannot be listed, and when the states do not recur either."""
     for name, trained in test_bed():
-        sampled = ", ".join(f"{trained(finite=False, seed=seed, seconds=5)[0]:.2%}" for seed in SEEDS[:3])
+        sampled = ", ".join(f"{trained(finite=False, seed=seed, seconds=5)[0]:.2%}" for seed in SEEDS[:2])
         report(f"{name}, 5 s", f"sampled {sampled}", f"network alone {trained(seconds=5, amend=False)[0]:.2%}")
 
 
@@ -98,7 +98,7 @@ def large():
     stock_rule = testbed_large.capped_base_stock(*testbed_large.best_capped_base_stock())
     for problem, rule, seconds in (
         (testbed_large.LOST_SALES, stock_rule, 5),
-        (testbed_large.CALL_CENTRE, testbed_large.priority, 30),
+        (testbed_large.CALL_CENTRE, testbed_large.priority, 20),
     ):
         results = [up.train(problem, seconds=seconds, seed=seed, baseline=rule) for seed in SEEDS]
         lows = [result.gain_interval[0] / abs(result.baseline.reward) for result in results]

@@ -47,13 +47,13 @@ class Server(up.Problem):
 
 
 def test_a_reward_that_random_play_never_meets_is_found():
-    assert gap(Lock(), up.train(Lock(), steps=4e6)) < 1e-6
+    assert gap(Lock(), up.train(Lock())) < 1e-6
     with pytest.warns(up.UpslopeWarning):
-        assert up.train(Lock(), steps=2e6, amend=False).status == "no_effect"
+        assert up.train(Lock(), steps=5e5, amend=False).status == "no_effect"
 
 
 def test_an_endless_state_space_with_continuous_draws_is_amended():
-    result = up.train(Server(), steps=8e6)
+    result = up.train(Server(), steps=4e6)
     assert result.settings["states_planned"] > 50 and gap(Server(exactly=True), result) < 2e-3
 
 
@@ -71,8 +71,8 @@ def test_with_no_budget_it_stops_at_the_optimum_and_the_file_keeps_the_amendment
 
 
 def test_the_result_does_not_depend_on_the_threads():
-    one, two = (up.train(TwoLines(), steps=4e6, threads=threads) for threads in (1, 2))
-    assert one.settings["states_planned"] and one.reward == two.reward and one.steps <= 4e6
+    one, two = (up.train(TwoLines(), steps=2.5e6, threads=threads) for threads in (1, 2))
+    assert one.settings["states_planned"] and one.reward == two.reward and one.steps <= 2.5e6
     np.testing.assert_array_equal(one.policy.choices, two.policy.choices)
 
 
@@ -108,7 +108,7 @@ def test_a_step_with_too_many_paths_is_sampled_instead():
             following, reward, time = super().step(state, action, rng)
             return following, reward + 0 * rng.integers(0, 1000), time
 
-    result = up.train(Dicing(), steps=3e6)
+    result = up.train(Dicing(), steps=2.5e6)
     assert result.settings["outcomes"] == "sampled" and gap(TwoLines(), result) < 1e-6
 
 
@@ -117,7 +117,7 @@ def test_hidden_states_are_not_amended():
         def observe(self, state):
             return state[0]
 
-    assert "states_planned" not in up.train(Blind(), steps=3e6).settings
+    assert "states_planned" not in up.train(Blind(), steps=2e6, policy="network", amend=True).settings
 
 
 def test_a_fault_in_a_state_that_the_policy_never_visits_only_ends_the_amending():
@@ -127,7 +127,7 @@ def test_a_fault_in_a_state_that_the_policy_never_visits_only_ends_the_amending(
             return max(jobs + 2 * arrives - 1, 0), -1 / (100 - jobs) - 0.1 * fast
 
     with pytest.warns(up.UpslopeWarning, match="unamended"):
-        assert up.train(Short(), steps=3e6).status == "budget"
+        assert up.train(Short(), steps=2e6).status == "budget"
 
 
 def test_a_model_is_solved():

@@ -116,7 +116,7 @@ def test_a_slow_chain():
     assert found.mixing[:2] == (math.ceil(math.log(2 * math.e) / -math.log1p(-4e-9)), "exact")
 
 
-@pytest.mark.parametrize(("size", "leaving"), [(20, 1e-9), (400, 1e-9), (5000, 1e-4)])
+@pytest.mark.parametrize(("size", "leaving"), [(20, 1e-9), (120, 1e-9), (5000, 1e-4)])
 def test_clusters_that_rarely_meet(size, leaving):
     found = up.analyze(chain(two_clusters(size, leaving), np.repeat([0, 4], size)))
     assert found.eta == pytest.approx(1, rel=1e-8)

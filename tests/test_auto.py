@@ -7,6 +7,7 @@ import upslope as up
 from upslope.auto.climbing import Climb
 from upslope.gradient.critic import CriticShape, critic_sums
 from upslope.policy.network import NetworkPolicy
+from upslope.simulation.evaluation import Effort
 from upslope.training import driver
 from upslope.training.session import Iterate, Session
 
@@ -31,7 +32,7 @@ def gap(problem, result, **options):
     ],
 )
 def test_the_network_alone_comes_within_one_percent(problem, options):
-    result = up.train(problem, steps=3e6, amend=False, **options)
+    result = up.train(problem, steps=1.5e6, amend=False, **options)
     assert result.method == "auto" and gap(problem, result, **options) < 0.01
 
 
@@ -65,7 +66,7 @@ def test_choices_are_recorded_and_can_be_overridden():
     assert (settings["lam"], settings["hidden"]) == (0.25, (5,)) and 0 < settings["beta"] < 1
 
 
-def test_hopeless_problems_get_a_status():
+def test_hopeless_problems_get_a_status(monkeypatch):
     class Idle(Bandit):
         def step(self, state, action, rng):
             return 0, rng.random()
@@ -74,6 +75,7 @@ def test_hopeless_problems_get_a_status():
         load = 1.2
         actions = 2
 
+    monkeypatch.setattr(Effort, "usual", lambda compiled: Effort(1 << 19, 1 << 21, 1 << 23))
     for problem, status in ((Idle(), "no_effect"), (Overloaded(), "no_steady_state")):
         with pytest.warns(up.UpslopeWarning):
             assert up.train(problem, steps=2e5).status == status

@@ -34,7 +34,7 @@ up.solve(long_queue(1000))
 
 
 def run_checked(program):
-    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "PYTHONPATH": os.path.dirname(__file__)}
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": os.path.dirname(__file__)}
     finished = subprocess.run(
         [sys.executable, "-W", "error", "-c", program], env=environment, capture_output=True, text=True
     )

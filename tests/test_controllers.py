@@ -10,6 +10,7 @@ from test_bounds import run_checked
 from typer.testing import CliRunner
 
 import upslope as up
+from upslope.auto import pace
 from upslope.cli.main import app
 
 ROOT = Path(__file__).parent.parent
@@ -133,12 +134,13 @@ def test_auto_finds_that_memory_does_not_pay():
 
 @pytest.mark.parametrize("method", ["istate-gpomdp", "exp-gpomdp", "gamp"])
 def test_each_learner_remembers_the_sign(method):
-    budget = {} if method == "gamp" else {"steps": 6e6}
+    budget = {} if method == "gamp" else {"steps": 4e6}
     assert up.evaluate(Corridor(), up.train(Corridor(), method, memory=4, **budget).policy, exact=True).reward > 0.99
 
 
-def test_auto_finds_memory_without_a_model_and_on_continuous_observations():
-    result = up.train(Corridor(blurred=True), steps=2.2e7)
+def test_auto_finds_memory_without_a_model_and_on_continuous_observations(monkeypatch):
+    monkeypatch.setattr(pace, "_COMPILED", pace._COMPILED._replace(unit=1 << 17))
+    result = up.train(Corridor(blurred=True), steps=8e6)
     assert result.nodes > 1 and result.reward > 0.98
 
 

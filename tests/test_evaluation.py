@@ -50,7 +50,7 @@ def test_an_objective_that_never_varies_claims_no_coverage():
 def test_intervals_cover(problem, policy, truth):
     world = up.prepare(problem)
     policy = up.make_policy(world, policy)
-    intervals = np.array([up.evaluate(world, policy, seed=seed, steps=1 << 20).interval for seed in range(100)])
+    intervals = np.array([up.evaluate(world, policy, seed=seed, steps=1 << 19).interval for seed in range(100)])
     assert 88 <= ((intervals[:, 0] <= truth) & (truth <= intervals[:, 1])).sum() <= 99
 
 

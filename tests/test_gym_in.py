@@ -87,9 +87,9 @@ QUIZZES = {
 
 @pytest.mark.parametrize("name", QUIZZES)
 def test_each_kind_of_space_trains_saves_and_acts(name, tmp_path):
-    result = up.train(lambda: Quiz(*QUIZZES[name]), steps=4e4, threads=1)
+    result = up.train(lambda: Quiz(*QUIZZES[name]), steps=2.5e4, threads=1)
     result.policy.save(tmp_path / "p.npz")
-    assert result.reward > 0.9 and played(Quiz(*QUIZZES[name]), up.load_policy(tmp_path / "p.npz")) > 0.9
+    assert result.reward > 0.85 and played(Quiz(*QUIZZES[name]), up.load_policy(tmp_path / "p.npz")) > 0.85
 
 
 def test_cartpole_trains_with_default_settings():

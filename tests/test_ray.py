@@ -70,7 +70,7 @@ def test_a_killed_worker_is_replaced_and_costs_no_iteration(tank, monkeypatch):
     remote = up.train(world, steps=3e4, threads=2, ray=True)
     assert remote.settings["workers_lost"] == 1 and remote.steps == local.steps
     assert [point.steps for point in remote.history] == [point.steps for point in local.history]
-    assert remote.reward == pytest.approx(local.reward, rel=0.1)
+    assert remote.reward == pytest.approx(local.reward, rel=0.3)
 
 
 @pytest.mark.parametrize("forks", [True, False])

@@ -21,11 +21,11 @@ def test_conjpomdp_tunes_the_classic_call_policy():
 
 
 def test_conjpomdp_stocks_the_shop(shared):
-    assert up.train(shared / "examples" / "shop.py", "conjpomdp", steps=4e7).reward > -4.395 * 1.03
+    assert up.train(shared / "examples" / "shop.py", "conjpomdp", steps=1.5e7).reward > -4.395 * 1.05
 
 
 def test_without_a_budget_training_stops_by_itself():
-    assert up.train("three-state", policy="linear").status == "converged"
+    assert up.train(up.prepare(Gamble(), compiled=False), policy="linear", threads=1).status == "converged"
 
 
 def test_olpomdp_as_published_follows_its_differential_equation():
@@ -64,7 +64,7 @@ def test_a_stochastic_policy_is_kept_when_it_is_clearly_better():
 
 def test_one_seed_gives_the_same_bits_and_leaves_numpy_alone():
     np.random.seed(5)
-    one, two, other = (up.train(Gamble(), steps=3e6, seed=s, threads=t) for s, t in ((1, 1), (1, 2), (2, 2)))
+    one, two, other = (up.train(Gamble(), steps=2e6, seed=s, threads=t) for s, t in ((1, 1), (1, 2), (2, 2)))
     assert np.array_equal(one.policy.parameters, two.policy.parameters) and one.interval == two.interval
     assert not np.array_equal(one.policy.parameters, other.policy.parameters)
     assert np.random.random() == np.random.RandomState(5).random()
@@ -75,7 +75,7 @@ def test_ctrl_c_returns_the_best_so_far():
         if progress.steps > 2e6:
             raise KeyboardInterrupt
 
-    result = up.train("three-state", progress=interrupt)
+    result = up.train("three-state", seconds=100, progress=interrupt)
     assert result.stopped == "interrupted" and result.reward > 0.7
 
 

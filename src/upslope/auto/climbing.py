@@ -70,10 +70,11 @@ class Climb:
         """Learn until the next report. When `challenged`, a stalled network must beat a fresh one to go on."""
         if challenged and self.ascent.age >= self._challenge_due and self.stalled:
             self._challenge()
+        before = self.policy
         self._rise()
         self.session.settings.update(self.ascent.choices(), mixing_time=float(self.ascent.mixing_time))
         self._tracker.add(self.latest, int(self.ascent.age), 0.0)
-        self._undo_collapse()
+        self._undo_collapse(self.latest._replace(policy=before))  # The later policy may already have collapsed.
         return self.latest
 
     def _rise(self) -> None:
@@ -88,13 +89,17 @@ class Climb:
         self._pending = totals
         self.first = self.latest if math.isnan(self.first.reward) else self.first
 
-    def _undo_collapse(self) -> None:
-        ascent, current, settings = self.ascent, self.latest, self.session.settings
+    def _undo_collapse(self, current: Iterate) -> None:
+        ascent, settings = self.ascent, self.session.settings
         if math.isnan(self._best.reward) or current.assured > self._best.assured:
             self._best = current
         best = self._best
         fall = best.reward - current.reward - 5 * (best.error + current.error)
-        collapsed = ascent.age > _HEAD_START and fall > 0.3 * abs(best.reward - self.first.reward) > 0
+        collapsed = (
+            ascent.age > 2 * pace_of(self.session.world).unit and fall > 0.3 * abs(best.reward - self.first.reward) > 0
+        )
+        if collapsed:
+            self.session.finalists["before the collapse"] = best.policy.greedy()
         if collapsed and settings["collapses"] < _MOST_COLLAPSES:
             ascent.actor.parameters[:] = ascent.average[:] = best.policy.parameters
             ascent.divergence /= 4

@@ -242,5 +242,6 @@ def critic_sums_again(group: Group, shape: CriticShape, critic: Floats, level: f
     work = accumulator.record
     work.critic.weights[:], work.settings[LEVEL], work.settings[AGAIN] = critic, level, True
     work.critic_sums.fill(0.0)
-    group.consume(accumulator)
+    if work.totals.any():  # Else a lost worker's successor has no block yet.
+        group.consume(accumulator)
     return work.critic_sums
