@@ -4,13 +4,14 @@ import re
 import runpy
 import shlex
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import upslope as up
+from upslope.cli.main import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -54,8 +55,8 @@ def test_python_examples_run_without_notices(page, folder):
 @pages_with(commands)
 def test_commands_run_without_notices(page, folder):
     for line in commands(page):
-        done = subprocess.run([sys.executable, "-m", "upslope", *shlex.split(line)], capture_output=True, text=True)
-        assert done.returncode == 0 and "Note:" not in done.stderr, f"upslope {line}\n{done.stderr}"
+        done = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)  # A notice raises here.
+        assert done.exit_code == 0, f"upslope {line}\n{done.stderr}"
 
 
 def test_every_public_name_is_documented():
