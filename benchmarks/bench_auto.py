@@ -33,7 +33,7 @@ def test_bed():
                 result = up.train(dataclasses.replace(world, finite=finite), **options)
                 return (best - up.evaluate(model, result.policy, exact=True).reward) / abs(best), result.seconds
 
-            yield name + " (held out)" * (module is testbed_held_out), trained
+            yield name + " (held out)" * (module is testbed_held_out and name != "fab"), trained
 
 
 def default():

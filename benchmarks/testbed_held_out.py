@@ -1,4 +1,4 @@
-"""Eight problems with exact optima that played no part in choosing the default trainer's settings."""
+"""Problems with exact optima, written without sight of the default trainer. Only fab has influenced its design."""
 
 import itertools
 import math
