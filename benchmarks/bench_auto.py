@@ -65,7 +65,7 @@ def lost_sales():
                 "train",
                 "lost-sales",
                 "--steps",
-                "2e6",
+                "2.2e6",
                 "--seed",
                 str(seed),
                 "--out",
@@ -76,7 +76,7 @@ def lost_sales():
             if seed < 3:
                 theirs.append(timed(lambda seed=seed: run([sys.executable, HERE / "dynaplex_dcl.py", str(seed)]), 1)[0])
     own, peer = statistics.median(ours[1:]), statistics.median(theirs[1:])
-    report("lost-sales, 2e6 steps, whole process", f"{own:.2f} s", f"DynaPlex DCL {peer:.2f} s", peer / own)
+    report("lost-sales, 2.2e6 steps, whole process", f"{own:.2f} s", f"DynaPlex DCL {peer:.2f} s", peer / own)
     report("  its gaps", summary(gaps[1:], 0.0035))
     results = [up.train("lost-sales", seed=seed) for seed in SEEDS]
     longest = f"longest {max(result.seconds for result in results):.1f} s"
