@@ -1,3 +1,4 @@
+from upslope import backgammon as backgammon
 from upslope.api.analysis import analyze as analyze
 from upslope.api.analysis import exact_gradient as exact_gradient
 from upslope.api.analysis import flows as flows

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 import upslope
-from upslope.cli import analyze, commands
+from upslope.cli import analyze, backgammon, commands
 from upslope.cli.printing import Answer
 from upslope.core.errors import InputError, UpslopeError, UpslopeWarning, log
 
@@ -37,7 +37,7 @@ def _show_warning(message: Any, category: type, *place: Any, **rest: Any) -> Non
     print(f"{'Note' if category is UpslopeWarning else category.__name__}: {message}", file=sys.stderr)
 
 
-def _register(name: str, command: Callable[..., Answer]) -> None:
+def _register(name: str, command: Callable[..., Answer], group: typer.Typer = app) -> None:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
@@ -46,10 +46,10 @@ def _register(name: str, command: Callable[..., Answer]) -> None:
         except UpslopeError as error:
             print(f"Error: {error}", file=sys.stderr)
             raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
-        print(answer.as_json() if arguments["as_json"] else answer.text)
+        print(answer.as_json() if arguments.get("as_json") else answer.text)
         raise typer.Exit(0 if answer.trustworthy else 1)
 
-    app.command(name)(run)
+    group.command(name)(run)
 
 
 _register("train", commands.train)
@@ -58,6 +58,11 @@ _register("evaluate", commands.evaluate)
 _register("analyze", analyze.analyze)
 _register("check", commands.check)
 _register("list", commands.list_problems)
+
+_backgammon = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="TD-Gammon: train, match, hint, play.")
+app.add_typer(_backgammon, name="backgammon")
+for _command in (backgammon.train, backgammon.match, backgammon.hint, backgammon.play):
+    _register(_command.__name__, _command, _backgammon)
 
 
 def _with_ray_address(arguments: list[str]) -> list[str]:

@@ -24,6 +24,8 @@ Record = TypeVar("Record", bound=tuple[Any, ...])
 WORD = ir.IntType(64)
 
 Flags1 = Annotated[Array, types.boolean[::1]]
+Counts1 = Annotated[Array, types.int8[::1]]
+Counts2 = Annotated[Array, types.int8[:, ::1]]
 Bytes1 = Annotated[Array, types.uint8[::1]]
 Bytes2 = Annotated[Array, types.uint8[:, ::1]]
 Bytes3 = Annotated[Array, types.uint8[:, :, ::1]]

@@ -1,9 +1,10 @@
 """The threads that kernels run on."""
 
+import collections
 import itertools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any, TypeVar
 
@@ -48,3 +49,25 @@ def over_ranges(job: Callable[[int, int], Result], count: int, work: int) -> lis
     edges = [count * part // parts for part in range(parts + 1)]
     others = [pool().submit(job, first, last) for first, last in itertools.pairwise(edges[1:])]
     return [job(0, edges[1]), *(other.result() for other in others)]
+
+
+def share_out(job: Callable[[int, int], Result], count: int, threads: int) -> list[Result]:
+    """`job(thread, item)` for items of uneven length, each taken by the next thread that is free. This one is 0."""
+    results: list[Any] = [None] * count
+    waiting = iter(range(count))
+
+    def work(thread: int) -> None:
+        try:
+            for item in waiting:
+                results[item] = job(thread, item)
+        finally:
+            collections.deque(waiting, 0)  # After an error or Ctrl-C the others start nothing new.
+
+    others = [pool().submit(work, thread) for thread in range(1, threads)]
+    try:
+        work(0)
+    finally:
+        wait(others)
+    for other in others:
+        other.result()
+    return results

@@ -11,7 +11,7 @@ import numpy as np
 from upslope.core.arrays import Array, Floats
 from upslope.core.errors import PolicyError
 from upslope.core.files import PathLike
-from upslope.policy.archive import write_archive
+from upslope.policy.archive import POLICY_FILE
 from upslope.problem.spaces import Spaces
 
 # From parameters to the scores, and to the function that takes weights like the scores to Σ weight · ∇ score.
@@ -115,7 +115,7 @@ class Policy(ABC):
     def save(self, path: PathLike) -> None:
         settings, arrays = self.stored()
         header = {"kind": self.kind, "spaces": self.spaces.to_json(), "deterministic": self.deterministic, **settings}
-        write_archive(path, header, {"parameters": self.parameters, **arrays})
+        POLICY_FILE.write(path, header, {"parameters": self.parameters, **arrays})
 
     def __repr__(self) -> str:
         manner = "deterministic" if self.deterministic else "stochastic"

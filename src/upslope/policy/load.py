@@ -9,7 +9,7 @@ from upslope.core.errors import PolicyError
 from upslope.core.files import PathLike
 from upslope.functions.averagers import restored
 from upslope.functions.basis import ARRAYS, Basis
-from upslope.policy.archive import read_archive
+from upslope.policy.archive import POLICY_FILE
 from upslope.policy.averaged import AveragedPolicy
 from upslope.policy.base import Policy
 from upslope.policy.basis import BasisPolicy
@@ -34,7 +34,7 @@ def load_policy(path: PathLike, features: GivenFeatures = None, problem: Any = N
     Of several `features`, the one with the saved name is used. `problem` is for features that name it, and for
     lookahead.
     """
-    header, arrays = read_archive(path)
+    header, arrays = POLICY_FILE.read(path)
     try:
         common: dict[str, Any] = {
             "spaces": Spaces.from_json(header["spaces"]),

@@ -1,0 +1,10 @@
+from upslope.backgammon.matches import Match as Match
+from upslope.backgammon.matches import match as match
+from upslope.backgammon.moves import legal_moves as legal_moves
+from upslope.backgammon.moves import play_move as play_move
+from upslope.backgammon.play.server import make_server as make_server
+from upslope.backgammon.player import Move as Move
+from upslope.backgammon.player import Player as Player
+from upslope.backgammon.positions import START_ID as START_ID
+from upslope.backgammon.training import Trained as Trained
+from upslope.backgammon.training import train as train

@@ -1,0 +1,104 @@
+"""A network in training: its plan, its rounds of games, and its checkpoints."""
+
+import dataclasses
+import math
+import numbers
+from dataclasses import dataclass
+
+import numpy as np
+
+from upslope.backgammon.matches import check_games
+from upslope.backgammon.net import Net, read_net
+from upslope.backgammon.network import new_desk
+from upslope.backgammon.selfplay import learn_from_games, new_record
+from upslope.backgammon.steps import Soap
+from upslope.core import clock
+from upslope.core.errors import PolicyError, require
+from upslope.core.files import PathLike
+from upslope.core.streams import lane_keys, seed_sequence
+from upslope.core.threads import share_out
+
+_FIRST_WEIGHTS, _FIRST_LAMBDA = 0.03, 0.5
+_STEP_SIZE = {"raw": 0.02, "expert": 0.01}  # Expert inputs are dense, so a step moves the hidden sums further.
+_LEAST_ROUND, _MOST_ROUND, _GAMES_A_SHARE = 8, 256, 8
+
+
+@dataclass(frozen=True)
+class Plan:
+    games: int
+    hidden: int = 80
+    inputs: str = "raw"
+    outputs: int = 5
+    lam: float | None = None  # None: falling to 0 halfway through
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_games(self.games)
+        is_fraction = isinstance(self.lam, numbers.Real) and 0 <= self.lam <= 1
+        require(self.lam is None or is_fraction, f"lambda must be from 0 to 1, not {self.lam!r}")
+
+
+class Learner:
+    """Each round plays some games with fixed weights, and then takes one step along their summed TD updates.
+
+    The games are summed in fixed shares and the shares in order, so any number of threads gives the same bits.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.net = plan, Net(plan.inputs, plan.hidden, plan.outputs)
+        self.played, self.seconds = 0, 0.0
+        generator = np.random.default_rng(seed_sequence(plan.seed, "weights"))
+        self.net.add(*(generator.normal(0.0, _FIRST_WEIGHTS, layer.shape) for layer in self.net.layers))
+        self._steppers = [Soap(layer.shape) for layer in self.net.layers]
+        self._sums: list[Net] = []
+        self._tools: list = []
+
+    def play_round(self, threads: int) -> None:
+        began, done = clock.now(), self.played / self.plan.games
+        # Early on the weights change fast, and later the noise matters more.
+        size = min(_LEAST_ROUND + int(math.sqrt(self.played) / 3), _MOST_ROUND, self.plan.games - self.played)
+        keys = lane_keys(size, self.plan.seed, "self-play", self.played)
+        shares = range(0, size, _GAMES_A_SHARE)
+        lam = _FIRST_LAMBDA * max(0.0, 1 - 2 * done) if self.plan.lam is None else float(self.plan.lam)
+        self._sums += [self.net.blank() for _ in range(len(shares) - len(self._sums))]
+        threads = min(threads, len(shares))
+        self._tools += [(new_desk(self.net.units), new_record()) for _ in range(threads - len(self._tools))]
+
+        def play(thread: int, share: int) -> int:
+            (desk, record), sums, first = self._tools[thread], self._sums[share], shares[share]
+            sums.clear()
+            games = keys[first : first + _GAMES_A_SHARE]
+            return learn_from_games(
+                self.net.weights.address, desk.address, record.address, games, lam, sums.weights.address
+            )
+
+        turns = sum(share_out(play, len(shares), threads))
+        for sums in self._sums[1 : len(shares)]:
+            self._sums[0].absorb(sums)
+        updates = (layer / np.float32(math.sqrt(turns)) for layer in self._sums[0].layers)
+        step_size = _STEP_SIZE[self.plan.inputs] * (1 - done)
+        self.net.add(*(step_size * soap.step(update) for soap, update in zip(self._steppers, updates, strict=True)))
+        self.played, self.seconds = self.played + size, self.seconds + clock.now() - began
+
+    def save(self, path: PathLike) -> None:
+        """An unfinished run also keeps what its steps remember."""
+        run = {"plan": dataclasses.asdict(self.plan), "games": self.played, "seconds": self.seconds}
+        steppers = enumerate(self._steppers if self.played < self.plan.games else [])
+        self.net.save(
+            path, {"run": run}, {f"{name}{at}": array for at, soap in steppers for name, array in soap.state.items()}
+        )
+
+
+def read_learner(path: PathLike) -> Learner:
+    net, header, arrays = read_net(path)
+    try:
+        run = header["run"]
+        learner = Learner(Plan(**run["plan"] | {"hidden": net.hidden, "inputs": net.inputs, "outputs": net.outputs}))
+        learner.net, learner.played, learner.seconds = net, int(run["games"]), float(run["seconds"])
+        require(0 <= learner.played <= learner.plan.games, "its count of games is impossible")
+        for at, soap in enumerate(learner._steppers if arrays else []):
+            for name, array in soap.state.items():
+                array[...] = np.asarray_chkfinite(arrays[f"{name}{at}"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise PolicyError(f"{path} is damaged: its record of the run cannot be read ({error})") from None
+    return learner
