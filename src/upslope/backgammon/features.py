@@ -25,7 +25,7 @@ _BUILDING = (1 << 14) - (1 << 4)
 def _escape_table() -> Array:
     """For each pattern of blocks on the 12 points ahead, the rolls of 36 that one checker can play in full."""
     free = {ahead: ~np.arange(1 << _REACH) >> (_REACH - ahead) & 1 for ahead in range(1, _REACH + 1)}
-    return np.sum([ways * (free[a + b] & (free[a] | free[b])) for a, b, ways in ROLLS], axis=0).astype(np.uint8)
+    return np.sum([ways * (free[a + b] & (free[a] | free[b])) for a, b, ways in ROLLS], axis=0).astype(np.int8)
 
 
 _ESCAPES = _escape_table()
@@ -33,7 +33,7 @@ _ESCAPES = _escape_table()
 
 @inline
 def _escapes(blocked: int, point: int) -> int:
-    return np.int64(_ESCAPES[(blocked << _REACH >> point) & ((1 << _REACH) - 1)])
+    return _ESCAPES[(blocked << _REACH >> point) & ((1 << _REACH) - 1)]
 
 
 @inline
@@ -84,7 +84,7 @@ def _describe_side(board: Array, side: int, into: Array, at: int) -> int:
     while left:
         point = lowest(left)
         left &= left - 1
-        count, outside = np.int64(board[side + point]), max(point - 6, 0)
+        count, outside = board[side + point], max(point - 6, 0)
         pips += count * point
         squares += count * point * point
         crossings += count * ((outside + 5) // 6)
@@ -105,7 +105,7 @@ def _describe_side(board: Array, side: int, into: Array, at: int) -> int:
             into[at + index] = 0.0
         return pips
 
-    on_bar, unblocked = np.int64(board[side + BAR]), POINTS & ~blocked
+    on_bar, unblocked = board[side + BAR], POINTS & ~blocked
     shots, twice, set_back = _shots(own, on_bar, unblocked, theirs & unblocked)
     least_if_hit = least_now = 36
     for point in range(15, BAR + 1):

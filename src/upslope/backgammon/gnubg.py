@@ -14,6 +14,7 @@ from upslope.core.arrays import Array
 from upslope.core.errors import InputError, NoAnswerError
 
 _HOST, _PATIENCE = "127.0.0.1", 30.0
+_CUBE_AND_DIRECTION = "1:1:1:0:1:-1:0:25:0:0:0:0:0:0:0:0"
 _SETTINGS = (
     "set cube use off\nset jacoby off\n"
     "set evaluation chequerplay evaluation plies {plies}\nset evaluation chequerplay evaluation cubeful off\n"
@@ -76,7 +77,7 @@ def _fibs_lines(boards: Array, dice: Array) -> list[str]:
     cells = boards[:, : BAR + 1] - boards[:, THEIRS + BAR : THEIRS - 1 : -1]
     cells[:, OFF], cells[:, BAR] = -boards[:, THEIRS + BAR], boards[:, BAR]
     return [
-        f"board:gnubg:upslope:0:0:0:{':'.join(map(str, row))}:1:{die1}:{die2}:{die1}:{die2}:1:1:1:0:1:-1:0:25:0:0:0:0:0:0:0:0\n"
+        f"board:gnubg:upslope:0:0:0:{':'.join(map(str, row))}:1:{die1}:{die2}:{die1}:{die2}:{_CUBE_AND_DIRECTION}\n"
         for row, (die1, die2) in zip(cells.tolist(), dice.tolist(), strict=True)
     ]
 

@@ -18,8 +18,8 @@ from upslope.core.files import PathLike
 from upslope.core.streams import lane_keys, seed_sequence
 from upslope.core.threads import share_out
 
-_FIRST_WEIGHTS, _FIRST_LAMBDA = 0.03, 0.5
-_STEP_SIZE = {"raw": 0.02, "expert": 0.01}  # Expert inputs are dense, so a step moves the hidden sums further.
+_FIRST_WEIGHTS, _FIRST_LAMBDA = 0.02, 0.5
+_STEP_SIZE = {"raw": 0.015, "expert": 0.008}  # Expert inputs are dense, so a step moves the hidden sums further.
 _LEAST_ROUND, _MOST_ROUND, _GAMES_A_SHARE = 8, 256, 8
 
 

@@ -66,7 +66,8 @@ def match(
     sides = [side if side in ("random", "gnubg") else _player(side) for side in (first, second)]
     keys = lane_keys(math.ceil(games / 2), seed, "match")
     batches = np.array_split(keys, math.ceil(len(keys) / _PAIRS_AT_ONCE))
-    width, began, finished = min(check_threads(threads), len(batches)), clock.now(), []
+    width, began = min(check_threads(threads), len(batches)), clock.now()
+    finished: list[int] = []
 
     def play(thread: int, batch: int) -> Array:
         movers, pairs = tables[thread], batches[batch]

@@ -54,7 +54,7 @@ class Player:
         return id_of(turned(boards[0]))
 
     def rank(self, position_id: str, die1: int, die2: int, plies: int = 0, include: str | None = None) -> list[Move]:
-        """Every legal move, best first. At 1 ply the leading ones are searched, as is the one that leads to `include`."""
+        """Every legal move, best first. At 1 ply the leading ones are searched, and the one to `include`."""
         board, (desk, addresses) = _unfinished(position_id), self._desks()
         turn = Turn(board, die1, die2)
         if include is not None:

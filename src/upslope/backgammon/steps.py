@@ -16,7 +16,7 @@ class Soap:
 
     def __init__(self, shape: tuple[int, int]) -> None:
         rows, columns = shape
-        self.state = {
+        self.state: dict[str, Array] = {
             "left": np.zeros((rows, rows), np.float32),
             "right": np.zeros((columns, columns), np.float32),
             "left_basis": np.eye(rows, dtype=np.float32),

@@ -30,7 +30,7 @@ def train(
     as_json: Json = False,
 ) -> Answer:
     """Learn by self-play from zero knowledge. After an interruption, the same command goes on."""
-    total = parse_count(games, "--games")
+    total = parse_count(games, "--games") or 0
     with ProgressLine() as line:
 
         def show(played: int, seconds: float, strength: Any) -> None:
@@ -63,7 +63,7 @@ def match(
     with ProgressLine() as line:
         depths = plies, opponent_plies
         result = bg.match(
-            first, second, parse_count(games, "--games"), plies=depths, seed=seed, threads=threads, progress=line
+            first, second, parse_count(games, "--games") or 0, plies=depths, seed=seed, threads=threads, progress=line
         )
     shares = {points: f"{count / result.games:.1%}" for points, count in result.outcomes.items()}
     rows = [
@@ -90,17 +90,23 @@ def hint(
     position, (die1, die2) = _position(position), map(int, typed.groups())  # type: ignore[union-attr]
     own = None if move is None else bg.play_move(position, die1, die2, move)
     moves = bg.Player.load(net).rank(position, die1, die2, plies, include=own)
+    losses = {found.position_id: max(moves[0].equity - found.equity, 0.0) for found in moves}
     rows = [["", "move", "equity", "loses", "win", "gammon", "backg.", "lose g.", "lose b.", "plies", "position"]]
     for place, found in enumerate(moves, 1):
         if place <= top or found.position_id == own:
-            lost = f"{max(moves[0].equity - found.equity, 0.0):.3f}" * (place > 1)
+            lost = f"{losses[found.position_id]:.3f}" * (place > 1)
             chances = [f"{chance:.1%}" for chance in found[-5:]]
             name = found.notation + "  <- yours" * (found.position_id == own)
             rows.append(
                 [f"{place}.", name, f"{found.equity:+.3f}", lost, *chances, str(found.plies), found.position_id]
             )
-    data = {"position_id": position, "dice": [die1, die2], "moves": [found._asdict() for found in moves]}
-    data |= {"lost": max(moves[0].equity - m.equity, 0.0) for m in moves if m.position_id == own}  # type: ignore[misc]
+    data: dict[str, Any] = {
+        "position_id": position,
+        "dice": [die1, die2],
+        "moves": [found._asdict() for found in moves],
+    }
+    if own in losses:
+        data["lost"] = losses[own]
     more = f"\n{len(moves):,} moves in all" * (len(moves) > top)
     return Answer(data, table(rows) + more if moves else "There is no legal move.")
 
