@@ -136,6 +136,7 @@ def test_a_model_is_solved():
     assert up.train(arrays, seconds=5).reward == pytest.approx(3.0) and gap(model, up.train(model)) < 1e-9
 
 
+@pytest.mark.thorough
 def test_its_kernels_stay_in_bounds():
     run_checked(
         "import upslope as up, numpy as np; from problems import MM1\n"

@@ -276,5 +276,6 @@ def test_the_commands():
     assert trained["reward"] == pytest.approx(0.8, abs=1e-4)
 
 
+@pytest.mark.thorough
 def test_kernels_stay_in_bounds():
     run_checked("import upslope as up, models\nfor size in (5, 400): up.analyze(models.long_queue(size), beta=0.99)")

@@ -93,6 +93,7 @@ def test_a_long_run_checkpoints(tmp_path, monkeypatch):
     assert up.evaluate("three-state", tmp_path / "p.npz", exact=True).reward > 0.6
 
 
+@pytest.mark.thorough
 def test_its_kernels_stay_in_bounds():
     run_checked(
         "import upslope as up; from problems import TwoLines, Gamble\n"

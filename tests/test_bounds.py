@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import upslope as up
 from problems import Gamble, TwoLines, first_action
@@ -41,9 +43,11 @@ def run_checked(program):
     assert finished.returncode == 0, finished.stderr
 
 
+@pytest.mark.thorough
 def test_simulation_and_gradient_kernels_stay_in_bounds():
     run_checked(PROGRAM)
 
 
+@pytest.mark.thorough
 def test_exact_kernels_stay_in_bounds():
     run_checked(EXACT)

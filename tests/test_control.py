@@ -72,6 +72,7 @@ def test_lookahead_samples_continuous_steps_and_takes_its_problem_again(tmp_path
         up.train("three-state", "lookahead")
 
 
+@pytest.mark.thorough
 def test_control_kernels_stay_in_bounds():
     run_checked(
         "import upslope as up; from problems import TwoLines\n"

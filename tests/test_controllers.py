@@ -184,6 +184,7 @@ def test_names_stay_text_in_a_graph(tmp_path):
     assert 'a\\"]; x [y=\\"' in text and "b\\\\" in text and "&amp;amp;" in text
 
 
+@pytest.mark.thorough
 def test_its_kernels_stay_in_bounds():
     run_checked(
         "import upslope as up, numpy as np; from test_controllers import TIGER\n"

@@ -337,6 +337,7 @@ def test_exact_solving_points_to_fitting():
         up.solve("mountain-car")
 
 
+@pytest.mark.thorough
 def test_kernels_stay_in_bounds():
     run_checked("""
 import upslope as up

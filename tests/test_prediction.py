@@ -239,6 +239,7 @@ def test_the_behaviour_must_cover_the_policy():
         up.tdc(Case(0, 0.9).model, "uniform", behaviour=first)
 
 
+@pytest.mark.thorough
 def test_kernels_stay_in_bounds():
     run_checked("""
 import upslope as up

@@ -6,5 +6,6 @@ from upslope.backgammon.play.server import make_server as make_server
 from upslope.backgammon.player import Move as Move
 from upslope.backgammon.player import Player as Player
 from upslope.backgammon.positions import START_ID as START_ID
+from upslope.backgammon.positions import is_over as is_over
 from upslope.backgammon.training import Trained as Trained
 from upslope.backgammon.training import train as train

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import numbers
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +19,10 @@ from upslope.core.files import PathLike
 from upslope.core.streams import lane_keys, seed_sequence
 from upslope.core.threads import share_out
 
-_FIRST_WEIGHTS, _FIRST_LAMBDA = 0.02, 0.5
+_FIRST_WEIGHTS, _FIRST_LAMBDA = 0.02, 0.7
 _STEP_SIZE = {"raw": 0.015, "expert": 0.008}  # Expert inputs are dense, so a step moves the hidden sums further.
-_LEAST_ROUND, _MOST_ROUND, _GAMES_A_SHARE = 8, 256, 8
+_LONG_RUN = 300_000  # Shorter runs take larger steps.
+_FEWEST_ROUNDS, _MOST_ROUND, _GAMES_A_SHARE = 1000, 128, 4
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Plan:
 class Learner:
     """Each round plays some games with fixed weights, and then takes one step along their summed TD updates.
 
-    The games are summed in fixed shares and the shares in order, so any number of threads gives the same bits.
+    Games are summed in fixed shares and the shares in order, so any number of threads gives the same bits.
     """
 
     def __init__(self, plan: Plan) -> None:
@@ -51,34 +53,37 @@ class Learner:
         self.net.add(*(generator.normal(0.0, _FIRST_WEIGHTS, layer.shape) for layer in self.net.layers))
         self._steppers = [Soap(layer.shape) for layer in self.net.layers]
         self._sums: list[Net] = []
-        self._tools: list = []
+        self._tools: list[tuple[Any, Any]] = []
 
     def play_round(self, threads: int) -> None:
-        began, done = clock.now(), self.played / self.plan.games
-        # Early on the weights change fast, and later the noise matters more.
-        size = min(_LEAST_ROUND + int(math.sqrt(self.played) / 3), _MOST_ROUND, self.plan.games - self.played)
+        began, done, size = clock.now(), self.played / self.plan.games, self._round_size()
         keys = lane_keys(size, self.plan.seed, "self-play", self.played)
-        shares = range(0, size, _GAMES_A_SHARE)
+        shares = [keys[first : first + _GAMES_A_SHARE] for first in range(0, size, _GAMES_A_SHARE)]
         lam = _FIRST_LAMBDA * max(0.0, 1 - 2 * done) if self.plan.lam is None else float(self.plan.lam)
+        step_size = _STEP_SIZE[self.plan.inputs] * max(1.0, _LONG_RUN / self.plan.games) ** 0.25 * (1 - done)
+        threads = min(threads, len(shares) + 1)
         self._sums += [self.net.blank() for _ in range(len(shares) - len(self._sums))]
-        threads = min(threads, len(shares))
         self._tools += [(new_desk(self.net.units), new_record()) for _ in range(threads - len(self._tools))]
 
-        def play(thread: int, share: int) -> int:
-            (desk, record), sums, first = self._tools[thread], self._sums[share], shares[share]
+        def work(thread: int, job: int) -> Any:
+            if job == 0:
+                return [soap.adapt() for soap in self._steppers]
+            (desk, record), sums = self._tools[thread], self._sums[job - 1]
             sums.clear()
-            games = keys[first : first + _GAMES_A_SHARE]
-            return learn_from_games(
-                self.net.weights.address, desk.address, record.address, games, lam, sums.weights.address
-            )
+            addresses = self.net.weights.address, desk.address, record.address
+            return learn_from_games(*addresses, shares[job - 1], lam, sums.weights.address)
 
-        turns = sum(share_out(play, len(shares), threads))
+        turns = sum(share_out(work, len(shares) + 1, threads)[1:])
         for sums in self._sums[1 : len(shares)]:
             self._sums[0].absorb(sums)
-        updates = (layer / np.float32(math.sqrt(turns)) for layer in self._sums[0].layers)
-        step_size = _STEP_SIZE[self.plan.inputs] * (1 - done)
-        self.net.add(*(step_size * soap.step(update) for soap, update in zip(self._steppers, updates, strict=True)))
+        updates = zip(self._steppers, self._sums[0].layers, strict=True)
+        self.net.add(*(step_size * soap.step(update / np.float32(math.sqrt(turns))) for soap, update in updates))
         self.played, self.seconds = self.played + size, self.seconds + clock.now() - began
+
+    def _round_size(self) -> int:
+        """Rounds grow, since noise matters more as the weights settle; but even a short run needs many steps."""
+        wanted = min(8 + math.isqrt(self.played) // 3, self.plan.games // _FEWEST_ROUNDS, _MOST_ROUND)
+        return min(max(wanted // _GAMES_A_SHARE, 2) * _GAMES_A_SHARE, self.plan.games - self.played)
 
     def save(self, path: PathLike) -> None:
         """An unfinished run also keeps what its steps remember."""

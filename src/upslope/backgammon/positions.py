@@ -48,7 +48,9 @@ def board_of(position_id: str) -> Array:
     return board
 
 
-def is_over(board: Array) -> bool:
+def is_over(position: str | Array) -> bool:
+    """Whether a side has borne off all its checkers."""
+    board = board_of(position) if isinstance(position, str) else position
     return CHECKERS in (board[OFF], board[THEIRS + OFF])
 
 

@@ -23,22 +23,26 @@ class Soap:
             "right_basis": np.eye(columns, dtype=np.float32),
             "mean": np.zeros(shape, np.float32),
             "square": np.zeros(shape, np.float32),
+            "update": np.zeros(shape, np.float32),
             "taken": np.zeros((), np.int64),
         }
 
     def step(self, update: Array) -> Array:
-        state, taken = self.state, int(self.state["taken"])
+        state, left, right = self.state, self.state["left_basis"], self.state["right_basis"]
+        state["update"], rotated = update, left.T @ update @ right
         state["taken"] += 1
-        state["left"] += (1 - _MEMORY) * (update @ update.T - state["left"])
-        state["right"] += (1 - _MEMORY) * (update.T @ update - state["right"])
-        if taken % _REFRESH == 0 or (taken < _REFRESH and taken.bit_count() == 1):
-            self._refresh()
-        left, right = state["left_basis"], state["right_basis"]
-        rotated = left.T @ update @ right
         state["mean"] += (1 - _MOMENTUM) * (rotated - state["mean"])
         state["square"] += (1 - _MEMORY) * (rotated * rotated - state["square"])
-        spread = np.sqrt(state["square"] / np.float32(1 - _MEMORY ** (taken + 1)))
-        return left @ (state["mean"] / (spread + 1e-4 * spread.mean() + 1e-12)) @ right.T
+        spread = np.sqrt(state["square"] / np.float32(1 - _MEMORY ** int(state["taken"])))
+        return left @ (state["mean"] / (spread + (1e-4 * spread.mean() + 1e-12))) @ right.T
+
+    def adapt(self) -> None:
+        """Take the last update into the covariances. This can run while the next update is being gathered."""
+        state, update, taken = self.state, self.state["update"], int(self.state["taken"])
+        state["left"] += (1 - _MEMORY) * (update @ update.T - state["left"])
+        state["right"] += (1 - _MEMORY) * (update.T @ update - state["right"])
+        if taken % _REFRESH == 0 if taken >= _REFRESH else taken.bit_count() == 1:
+            self._refresh()
 
     def _refresh(self) -> None:
         state = self.state

@@ -23,7 +23,7 @@ def train(
     hidden: Annotated[int | None, Option(metavar="H", help="Hidden units. Default: 80.")] = None,
     inputs: Annotated[str | None, Option(metavar="raw|expert", help="Default: raw.")] = None,
     outputs: Annotated[int | None, Option(metavar="1|5", help="Wins only, or with gammons. Default: 5.")] = None,
-    lam: Annotated[float | None, Option("--lambda", metavar="L", help="Default: falls from 0.5 to 0.")] = None,
+    lam: Annotated[float | None, Option("--lambda", metavar="L", help="Default: falls from 0.7 to 0.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the net in --out, even a finished one.")] = False,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="Seed of all random numbers.")] = None,
     threads: Threads = None,
