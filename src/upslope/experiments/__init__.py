@@ -1,0 +1,1 @@
+"""The classic experiments, recomputed through the public API."""

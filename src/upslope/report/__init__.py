@@ -1,0 +1,1 @@
+"""Figures and pages for results. Importing any module here imports Matplotlib."""
