@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 import upslope
-from upslope.cli import analyze, backgammon, commands
+from upslope.cli import analyze, backgammon, commands, reproduce
 from upslope.cli.printing import Answer
 from upslope.core.errors import InputError, UpslopeError, UpslopeWarning, log
 
@@ -58,6 +58,7 @@ _register("evaluate", commands.evaluate)
 _register("analyze", analyze.analyze)
 _register("check", commands.check)
 _register("list", commands.list_problems)
+_register("reproduce", reproduce.reproduce)
 
 _backgammon = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="TD-Gammon: train, match, hint, play.")
 app.add_typer(_backgammon, name="backgammon")
