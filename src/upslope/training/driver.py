@@ -61,7 +61,7 @@ def drive(world: World, method: str, learner: Learner, options: Options) -> Trai
     if stopped is not Status.INTERRUPTED:
         try:
             brief = Effort(most // 8, most // 4, most // 2, patience / 4, most // 2)
-            policy, mattered = select(session, tracker, options.deterministic, brief)
+            policy, mattered = select(session, tracker, brief)
             evaluations = _measure(session, policy, options, Effort(most // 4, most, usual.utmost, patience))
         except SimulatorError as error:
             _rescue(error, policy, options)
