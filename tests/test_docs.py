@@ -64,5 +64,14 @@ def test_every_public_name_is_documented():
     assert set(public) <= set(re.findall(r"`up\.(\w+)", text_of(ROOT / "docs/python.md")))
 
 
+def test_every_backgammon_name_is_documented():
+    assert set(up.backgammon.__all__) <= set(re.findall(r"`bg\.(\w+)", text_of(ROOT / "docs/backgammon.md")))
+
+
+def test_the_tutorial_quotes_its_problem_file():
+    quoted = blocks(ROOT / "docs/tutorial.md", "py").splitlines()
+    assert len(quoted) > 10 and set(quoted) <= set(text_of(ROOT / "examples/bakery.py").splitlines())
+
+
 def test_every_status_is_documented():
     assert set(up.Status) <= set(re.findall(r"^\| `(\w+)`", text_of(ROOT / "docs/commands.md"), re.MULTILINE))
