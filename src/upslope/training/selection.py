@@ -46,10 +46,12 @@ def select(session: Session, tracker: Tracker, effort: Effort) -> tuple[Policy, 
     ranks = sorted(range(len(candidates)), key=merit, reverse=True)
     recovery = Recovery(session, effort, scores[ranks[0]], candidates)
     for policy in (candidates[rank] for rank in ranks):
-        if not (isinstance(policy, NetworkPolicy) and policy.deterministic and can_be_trapped(session.world)):
+        is_suspect = policy.deterministic or recovery.escapee  # A softmax can be too sure to escape.
+        if not (isinstance(policy, NetworkPolicy) and is_suspect and can_be_trapped(session.world)):
             return policy, True
         # A little chance is often enough to escape, and costs less than the softmax's own.
-        for variant in [policy, *([] if deterministic else map(policy.sharpened, _SHARPENINGS))]:
+        softer = _SHARPENINGS if policy.deterministic and not deterministic else ()
+        for variant in [policy, *map(policy.sharpened, softer)]:
             if recovery.succeeds(variant, policy.sharpened(1.0)):
                 return variant, True
     if recovery.escapee and not deterministic:
