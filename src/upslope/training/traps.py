@@ -20,9 +20,11 @@ from upslope.simulation.actors.registry import actor_for
 from upslope.simulation.binding import observe
 from upslope.simulation.evaluation import Effort, evaluate_policies
 from upslope.simulation.lanes import Lanes
+from upslope.simulation.tally import REWARD, TIME, tally_steps
 from upslope.training.session import Session
 
 _MATERIAL = 5e-3  # of the reward
+_WORST = 2
 
 
 def can_be_trapped(world: World) -> bool:
@@ -51,26 +53,32 @@ class Recovery:
         self.escapee: Policy | None = None  # a softmax that got out where another policy did not
 
     def succeeds(self, policy: Policy, softmax: Policy) -> bool:
-        """Whether a policy ends up about as well as its own softmax; and as any other's, if both end up badly."""
-        hard = self._beside(softmax, policy)
+        """Whether a policy ends up about as well as its own softmax; and where it ends up worst, as any other's."""
+        hard = self._beside(softmax, policy, self._origins)
         if hard is None:
             return False
         if hard.reward >= self._usual.interval[0] - _MATERIAL * abs(self._usual.reward):
             return True
         # Both may be stuck. Or nothing gets back from there, and then the others do no better.
-        return all(self._beside(other.sharpened(1.0), policy) for other in self._networks)
+        worst = self._worst_origins(policy)
+        return all(self._beside(other.sharpened(1.0), policy, worst) for other in self._networks)
 
-    def _beside(self, softmax: Policy, policy: Policy) -> Evaluation | None:
-        """The policy's figures, unless the softmax is clearly better."""
-        session = self._session
+    def _worst_origins(self, policy: Policy) -> Floats:
+        session, origins = self._session, self._origins
+        lanes = Lanes(
+            session.world, actor_for(session.world, policy), len(origins), session.seed, "traps", session.threads
+        )
+        lanes.place(origins)
+        rows = max(self._effort.least // len(origins), 64)
+        sums = np.concatenate(lanes.run(tally_steps, rows, rows / 2), axis=2)[1]
+        worst = np.argsort(sums[REWARD] / np.maximum(sums[TIME], 1e-300), kind="stable")[:_WORST]
+        return np.tile(origins[worst], (len(origins) // _WORST, 1))
+
+    def _beside(self, softmax: Policy, policy: Policy, origins: Floats) -> Evaluation | None:
+        """The policy's figures from these states, unless the softmax is clearly better."""
+        session, pair = self._session, [softmax, policy]
         soft, hard = evaluate_policies(
-            session.world,
-            [softmax, policy],
-            session.seed,
-            "recovery",
-            session.threads,
-            self._effort,
-            origins=self._origins,
+            session.world, pair, session.seed, "recovery", session.threads, self._effort, origins=origins
         )
         if not hard.reward < soft.reward or hard.gain_interval is None:
             return hard
