@@ -1,14 +1,10 @@
 """A learned policy's distance from the optimum, when finding it is cheap."""
 
-from upslope.core.arrays import Array, Floats
 from upslope.core.errors import UpslopeError
 from upslope.exact.enumeration import model_of
-from upslope.exact.induced import pair_chances
 from upslope.exact.solver import evaluate_chances, plan_for, solve_model
-from upslope.policy.controller import ControllerPolicy
 from upslope.problem.world import World
 from upslope.results.records import Training
-from upslope.simulation.choices import chooser_of
 from upslope.simulation.meter import Exhausted, Meter
 from upslope.training.exactly import chances_on
 
@@ -25,18 +21,12 @@ def with_gap(result: Training, world: World, spent: float) -> Training:
     def watcher(*progress: object) -> None:
         meter.charge(0)
 
-    def choose(observations: Floats, masks: Array) -> Floats:
-        watcher()
-        return chooser_of(world, result.policy)(observations, masks)
-
     try:
         model = model_of(world, most_states, watcher)
         if model.state_count > most_states:
             return result
         best = solve_model(model, plan_for(model.rewards, watcher=watcher))
-        remembers = isinstance(result.policy, ControllerPolicy)
-        played = chances_on(world, model, result.policy) if remembers else (model, pair_chances(model, choose))
-        own = evaluate_chances(*played, watcher, measures=False)
+        own = evaluate_chances(*chances_on(world, model, result.policy, watcher), watcher, measures=False)
     except (Exhausted, UpslopeError, KeyboardInterrupt):
         return result
     if not (best.status.trustworthy and own.status.trustworthy):

@@ -15,9 +15,8 @@ import numpy as np
 from upslope.problem.world import World
 from upslope.simulation.crew import Crew, Host, Lost, host_from, recipe_of
 
-FORKS = (
-    sys.platform == "linux"
-)  # A fork starts at once, with the problem and the loaded kernels. Elsewhere it is unsafe.
+# A fork starts at once, with the problem and the loaded kernels. Off Linux it is unsafe.
+FORKS = sys.platform == "linux"
 
 _crews: weakref.WeakKeyDictionary[World, "Processes"] = weakref.WeakKeyDictionary()
 _our_ends: weakref.WeakSet[Any] = weakref.WeakSet()
