@@ -17,6 +17,7 @@ from upslope.gradient.exact import Exact
 from upslope.policy.base import Policy
 from upslope.policy.controller import ControllerPolicy
 from upslope.results.analysis import Analysis, Flows
+from upslope.results.origin import Origin
 from upslope.results.records import Gradient, warn_if_untrustworthy
 from upslope.simulation.binding import bind
 from upslope.simulation.meter import Meter
@@ -57,7 +58,11 @@ def analyze(
     result = analyze_chances(
         *played, float(beta), None if isinstance(player, ControllerPolicy) else player, world.problem
     )
-    result = dataclasses.replace(result, name=label_of(policy), seconds=clock.now() - began)
+    options = {"beta": beta, "parameters": parameters, "discount": discount, "average": average or None}
+    origin = Origin.of(
+        "analyze", world, [player], [problem, policy], options | {"features": features, "max_states": max_states}
+    )
+    result = dataclasses.replace(result, name=label_of(policy), seconds=clock.now() - began, origin=origin)
     warn_if_untrustworthy(result)
     return result
 

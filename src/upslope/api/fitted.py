@@ -1,5 +1,6 @@
 """`fitted_value_iteration` and `max_norm_expansion`."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from upslope.functions.averagers import AVERAGERS, Neighbours
 from upslope.problem.contract import Problem
 from upslope.problem.world import World
 from upslope.results.fitted import Fit
+from upslope.results.origin import Origin
 from upslope.value.fitted import Fitter
 from upslope.value.fitted_outcomes import too_large
 from upslope.value.fitted_regression import expansion_of, own_copy
@@ -70,7 +72,12 @@ def fitted_value_iteration(
         result = fitter.measured(trial, trial.fitted.status)
     if not result.status.trustworthy:
         notice(f"the result is not to be trusted ({result.status}): {result.cause or result.status.message}")
-    return result
+    options = {"regressor": regressor, "points": points, "bounds": bounds, "neighbours": neighbours, "draws": draws}
+    options |= {"solver": solver, "tolerance": tolerance, "max_iterations": max_iterations, "max_states": max_states}
+    options |= {"seed": seed, "discount": discount, "average": average or None}
+    return dataclasses.replace(
+        result, origin=Origin.of("fitted_value_iteration", world, [], [problem, averager], options)
+    )
 
 
 def max_norm_expansion(regressor: Any, points: Any, values: Any = None, at: Any = None) -> float:

@@ -20,6 +20,7 @@ from upslope.gradient import conjpomdp as conjugate
 from upslope.gradient import olpomdp as online
 from upslope.gradient.memory import climbing as controllers
 from upslope.problem.world import World
+from upslope.results.origin import Origin
 from upslope.results.records import Progress, Training, warn_if_untrustworthy
 from upslope.results.status import Status
 from upslope.training.driver import Options, drive
@@ -83,6 +84,9 @@ def train(
     if checkpoint is not None:
         check_writable(checkpoint)
     world = prepare(problem, discount=discount, average=average)
+    asked = {"seconds": seconds, "steps": steps, "seed": seed, "baseline": baseline, "deterministic": deterministic}
+    asked |= {"discount": discount, "average": average or None, "features": features, **settings}
+    asked["exact"] = settings.get("exact") or None
     if "policy" in settings:
         settings["policy"] = find_policy(world, settings["policy"], features)
     if settings.get("start") is not None:
@@ -102,7 +106,8 @@ def train(
         result = dataclasses.replace(result, baseline=dataclasses.replace(result.baseline, name=label_of(baseline)))
         warn_if_untrustworthy(result.baseline or result)
     warn_if_untrustworthy(result)
-    return result
+    rivals = [] if baseline is None else [options.baseline]
+    return dataclasses.replace(result, origin=Origin.of("train", world, rivals, [problem, method], asked))
 
 
 def _scored_exactly(result: Training, world: World, baseline: Any) -> Training:

@@ -19,6 +19,7 @@ from upslope.formats.policy_table import write_policy_table
 from upslope.model.table import Model
 from upslope.policy.lookup import LookupPolicy
 from upslope.problem.world import World
+from upslope.results.origin import Origin
 from upslope.results.records import Solution, warn_if_untrustworthy
 
 Reporter = Callable[[str], None]
@@ -74,7 +75,8 @@ def solve(
         return fitted_value_iteration(problem, discount=discount, average=average, progress=progress, **settings)
     require(not settings, f"only the method fitted takes {', '.join(settings)}")
     began = clock.now()
-    model = build_model(problem, discount=discount, average=average, max_states=max_states, progress=progress)
+    source = problem if isinstance(problem, World) else load_problem(problem)
+    model = build_model(source, discount=discount, average=average, max_states=max_states, progress=progress)
 
     def watcher(iterations: int, gap: float) -> None:
         if progress:
@@ -83,7 +85,12 @@ def solve(
     plan = plan_for(model.rewards, method, tolerance, max_iterations=max_iterations, watcher=watcher)
     result = solve_model(model, plan)
     warn_if_untrustworthy(result)
-    return result if model is problem else dataclasses.replace(result, seconds=clock.now() - began)
+    options = {"discount": discount, "average": average or None, "tolerance": tolerance}
+    options |= {"max_iterations": max_iterations, "max_states": max_states}
+    seconds = result.seconds if model is problem else clock.now() - began
+    return dataclasses.replace(
+        result, seconds=seconds, origin=Origin.of("solve", source, [], [problem, method], options)
+    )
 
 
 def write_table(policy: Any, path: PathLike, problem: Any = None) -> None:

@@ -8,6 +8,7 @@ from upslope.api.planning import build_model
 from upslope.api.policies import label_of, playable
 from upslope.api.worlds import prepare
 from upslope.core.errors import require
+from upslope.results.origin import Origin
 from upslope.results.records import Comparison, Evaluation, warn_if_untrustworthy
 from upslope.simulation.evaluation import Effort, evaluate_policies
 from upslope.training.exactly import score_exactly
@@ -42,10 +43,18 @@ def compare(
         effort = None if steps is None else Effort.exactly(int(steps))
         with on_cluster(world, ray, threads) as placed:
             scores = evaluate_policies(placed, players, seed, threads=threads, effort=effort)
-    scores = [dataclasses.replace(score, name=label_of(policy)) for score, policy in zip(scores, policies, strict=True)]
+    options: dict[str, Any] = {"discount": discount, "average": average or None, "features": features}
+    options |= {"exact": exact or None, "seed": None if exact else seed, "steps": steps, "max_states": max_states}
+    scores = [
+        dataclasses.replace(
+            score, name=label_of(policy), origin=Origin.of("evaluate", world, [player], [problem, policy], options)
+        )
+        for score, policy, player in zip(scores, policies, players, strict=True)
+    ]
+    origin = Origin.of("compare", world, players, [problem, *policies], options)
     for score in scores:
         warn_if_untrustworthy(score)
-    return Comparison(**scores[-1].fields(), policies=scores)
+    return Comparison(**scores[-1].fields(origin=origin), policies=scores)
 
 
 def evaluate(problem: Any, policy: Any, **options: Any) -> Evaluation:

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 import upslope
-from upslope.cli import analyze, backgammon, commands, reproduce
+from upslope.cli import analyze, backgammon, commands, evaluate, reproduce, solve, train
 from upslope.cli.printing import Answer
 from upslope.core.errors import InputError, UpslopeError, UpslopeWarning, log
 
@@ -52,9 +52,9 @@ def _register(name: str, command: Callable[..., Answer], group: typer.Typer = ap
     group.command(name)(run)
 
 
-_register("train", commands.train)
-_register("solve", commands.solve)
-_register("evaluate", commands.evaluate)
+_register("train", train.train)
+_register("solve", solve.solve)
+_register("evaluate", evaluate.evaluate)
 _register("analyze", analyze.analyze)
 _register("check", commands.check)
 _register("list", commands.list_problems)

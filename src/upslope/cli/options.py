@@ -22,3 +22,4 @@ Ray = Annotated[
 MaxStates = Annotated[str | None, Option(metavar="N", help="Raise the limit on an exact model's states.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 FeaturesOption = Annotated[str | None, Option(metavar="FILE.py:NAME", help="The features that a saved policy calls.")]
+Report = Annotated[str | None, Option(metavar="FILE.html", help="Also write a page with figures and settings.")]

@@ -1,26 +1,12 @@
 """Results on standard output, and progress on standard error."""
 
 import json
-import math
 import sys
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-
-def number(value: float, interval: tuple[float, float] | None = None, sign: str = "") -> str:
-    """Enough digits to show what the interval resolves."""
-    width = interval[1] - interval[0] if interval else 0.0
-    resolved = 0 < width < math.inf and 0 < abs(value) < math.inf
-    digits = 2 + math.ceil(math.log10(abs(value) / width)) if resolved else 7
-    whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
-    return f"{value:{sign}.{max(whole_digits, min(12, max(3, digits)))}g}"
-
-
-def figure(value: float, interval: tuple[float, float], sign: str = "") -> str:
-    if not math.isfinite(interval[0]):
-        return "unknown" if math.isnan(value) else f"unknown (last seen at {number(value, sign=sign)})"
-    return "{}  [{}, {}]".format(*(number(shown, interval, sign) for shown in (value, *interval)))
+from upslope.results.wording import figure as figure
 
 
 def table(rows: Iterable[Sequence[Any]]) -> str:
@@ -33,16 +19,12 @@ def table(rows: Iterable[Sequence[Any]]) -> str:
 
 def controller_text(controller: Any) -> str:
     """The whole controller, if it fits on a screen."""
-    from upslope.formats.graphviz import nodes_of
+    from upslope.formats.graphviz import rows_of
 
     heading = f"\n\nA controller of {controller.nodes} node{'s' * (controller.nodes > 1)}"
     if controller.successors.size > 300:
         return f"{heading}; --graph FILE.dot draws it."
-    rows = [
-        [name, action, "; ".join(f"{', '.join(seen)} -> {target}".strip() for target, seen in edges.items())]
-        for name, action, edges in nodes_of(controller)
-    ]
-    return f"{heading}:\n{table(rows)}"
+    return f"{heading}:\n{table(rows_of(controller))}"
 
 
 class Answer(NamedTuple):

@@ -1,5 +1,7 @@
 """Where a command's outputs go. They are checked before any work, and never land on an input."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +15,30 @@ def is_table(path: str | None) -> bool:
 
 
 def check_outputs(problem: str, assignments: list[str] | None, out: str | None, graph: str | None = None) -> None:
-    arrays = [text.partition("=")[2].strip().removeprefix("@") for text in assignments or []]
-    inputs = [Path(name).expanduser() for text in (problem, *arrays) for name in (text, text.rpartition(":")[0])]
     if graph is not None:
         require(graph.lower().endswith((".dot", ".gv")), f"cannot write {graph}: a graph is saved as .dot or .gv")
     if out is not None:
         taken = (".py", ".pomdp", ".mdp", ".dot", ".gv")
         require(not out.lower().endswith(taken), f"cannot write {out}: a policy is saved as .npz or .csv")
     for path in (path for path in (out, graph) if path is not None):
-        check_writable(path)
-        target = Path(path).expanduser()
-        is_input = target.exists() and any(_is_same(target, other) for other in inputs)
-        require(not is_input, f"cannot write {path}: it is an input of this command, and would be lost")
+        check_spares(path, [problem, *values_of(assignments)])
 
 
-def _is_same(target: Path, other: Path) -> bool:
+def values_of(assignments: Iterable[str] | None) -> list[str]:
+    return [text.partition("=")[2] for text in assignments or []]
+
+
+def check_spares(path: str, references: Iterable[str]) -> None:
+    """That a path can be written, and is none of the files in references such as `a.py:rule` and `@b.csv:column`."""
+    check_writable(path)
+    texts = [text for given in references for text in (given, given.strip().removeprefix("@"))]
+    inputs = [Path(os.path.expanduser(name)) for text in texts for name in (text, text.rpartition(":")[0])]
+    target = Path(path).expanduser()
+    is_input = target.exists() and any(is_same(target, other) for other in inputs)
+    require(not is_input, f"cannot write {path}: it is an input of this command, and would be lost")
+
+
+def is_same(target: Path, other: Path) -> bool:
     try:
         return target.samefile(other)
     except (OSError, ValueError):  # Most values are no file at all.

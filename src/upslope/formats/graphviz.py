@@ -50,6 +50,14 @@ def nodes_of(controller: ControllerPolicy) -> Iterator[Node]:
         yield Node("start" if node is None else str(node), action, dict(edges))
 
 
+def rows_of(controller: ControllerPolicy) -> list[list[str]]:
+    """Each node's name, action and edges, in words."""
+    return [
+        [name, action, "; ".join(f"{', '.join(seen)} -> {target}".strip() for target, seen in edges.items())]
+        for name, action, edges in nodes_of(controller)
+    ]
+
+
 def _quoted(lines: list[str]) -> str:
     escaped = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
     return '"{}"'.format("\\n".join(escaped))

@@ -3,14 +3,19 @@
 import dataclasses
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from upslope.core.arrays import Floats
 from upslope.core.errors import notice
+from upslope.core.files import PathLike
 from upslope.policy.base import Policy
+from upslope.results.origin import Origin
 from upslope.results.status import Status
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Interval = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
@@ -68,12 +73,30 @@ class Evaluation:
     gain_interval: Interval | None = None
     measures: dict[str, Measure] = field(default_factory=dict)
     name: str | None = None
+    origin: Origin | None = bulky(default=None, compare=False)
 
     def to_json(self) -> dict[str, Any]:
         return jsonable(self) | {"message": self.status.message}
 
     def fields(self, **changes: Any) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in dataclasses.fields(Evaluation)} | changes
+
+    def plot(self) -> "Figure":
+        """The figures of `report` as one Matplotlib figure. It simulates the policy briefly."""
+        from upslope.report.sheet import sheet_of
+
+        return sheet_of(self)
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page: the figures, the numbers and the settings."""
+        from upslope.report.page import write_page
+
+        write_page(self, path)
+
+    def _repr_html_(self) -> str:
+        from upslope.report.tables import notebook_html
+
+        return notebook_html(self)
 
 
 def warn_if_untrustworthy(result: Evaluation) -> None:

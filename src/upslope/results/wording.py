@@ -1,10 +1,10 @@
 """A result's figures in the problem's own terms: rewards, or costs."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-import upslope as up
-from upslope.cli.printing import figure
+from upslope.results.status import Status
 
 _COST_BOUND = (
     "the problem is partly observed, so this optimum, which sees the whole state, is only a lower bound on what a "
@@ -12,11 +12,27 @@ _COST_BOUND = (
 )
 
 
+def number(value: float, interval: tuple[float, float] | None = None, sign: str = "") -> str:
+    """Enough digits to show what the interval resolves."""
+    width = interval[1] - interval[0] if interval else 0.0
+    resolved = 0 < width < math.inf and 0 < abs(value) < math.inf
+    digits = 2 + math.ceil(math.log10(abs(value) / width)) if resolved else 7
+    whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
+    return f"{value:{sign}.{max(whole_digits, min(12, max(3, digits)))}g}"
+
+
+def figure(value: float, interval: tuple[float, float], sign: str = "") -> str:
+    if not math.isfinite(interval[0]):
+        return "unknown" if math.isnan(value) else f"unknown (last seen at {number(value, sign=sign)})"
+    return "{}  [{}, {}]".format(*(number(shown, interval, sign) for shown in (value, *interval)))
+
+
 class Wording:
     def __init__(self, problem: Any) -> None:
+        from upslope.model.table import Model  # Late, so that --help stays quick.
         from upslope.problem.world import Foreign
 
-        model = problem if isinstance(problem, up.Model) else None
+        model = problem if isinstance(problem, Model) else None
         self.costs, self.source = bool(model and model.costs), model.source if model else None
         self.table = model if model and model.spaces.offers else None
         self._is_foreign = isinstance(problem, Foreign)
@@ -25,14 +41,19 @@ class Wording:
     def shown(self, reward: Any) -> Any:
         return 0.0 - reward if self.costs else reward
 
-    def objective_rows(self, result: Any) -> list[list[str]]:
-        words = {
+    def shown_interval(self, interval: tuple[float, float]) -> tuple[float, float]:
+        return (self.shown(interval[1]), self.shown(interval[0])) if self.costs else interval
+
+    def objective(self, result: Any) -> str:
+        return {
             "average": f"long-run average {self.noun}",
             "total": f"total {self.noun} an episode",
             "discounted": f"{self.noun} from the start, discounted by {result.discount}",
         }[result.objective]
+
+    def objective_rows(self, result: Any) -> list[list[str]]:
         claim = {0.95: ", with 95% intervals", 1.0: ", with proven bounds"}.get(result.coverage, "")
-        rows = [["objective", words + claim]]
+        rows = [["objective", self.objective(result) + claim]]
         if self.source and self.source.discount in (None, 1) and result.objective == "average":
             why = "gives no discount" if self.source.discount is None else "has discount 1"
             rows.append(["", f"the file {why}, so the average is used; --discount G overrides that"])
@@ -51,11 +72,9 @@ class Wording:
         return rows + ([["columns not read", _listed(unread)]] if unread else [])
 
     def score_rows(self, result: Any) -> list[list[str]]:
-        low, high = result.interval
-        interval = (self.shown(high), self.shown(low)) if self.costs else result.interval
         own = [
             self.noun,
-            figure(self.shown(result.reward), interval),
+            figure(self.shown(result.reward), self.shown_interval(result.interval)),
             *_gain(result, "saving" if self.costs else "gain"),
         ]
         return [own, *([name, figure(m.value, m.interval), *_gain(m, "gain")] for name, m in result.measures.items())]
@@ -79,7 +98,7 @@ class Wording:
         ]
 
     def status_row(self, result: Any) -> list[str]:
-        if self.costs and result.status is up.Status.UPPER_BOUND:
+        if self.costs and result.status is Status.UPPER_BOUND:
             return ["status", f"lower bound: {_COST_BOUND}"]
         return ["status", f"{result.status}: {result.status.message.replace('reward', self.noun)}"]
 
