@@ -15,6 +15,7 @@ from upslope.compiler.values import as_data
 from upslope.core.layout import Layout, field_hints, is_named
 
 _LIBRARIES = sys.stdlib_module_names | {"numba", "numpy", "scipy", "upslope"}
+_WRITTEN_AS_USERS = ("upslope.catalog", "upslope.experiments")
 MISSING = object()
 _MOST_REACHED = 1000  # More means a large library, which could take minutes to follow and would not compile.
 
@@ -25,7 +26,7 @@ class CompileError(Exception):
 
 def _in_library(module: str | None) -> bool:
     module = module or "__main__"
-    return module.partition(".")[0] in _LIBRARIES and not module.startswith("upslope.catalog")
+    return module.partition(".")[0] in _LIBRARIES and not module.startswith(_WRITTEN_AS_USERS)
 
 
 def users_function(value: Any) -> FunctionType | None:
