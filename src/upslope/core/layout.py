@@ -73,6 +73,9 @@ class Layout:
         hints = item_hints(hint if kind is tuple else kind, len(value))
         return cls(kind, tuple(cls.of(item, item_hint) for item, item_hint in zip(value, hints, strict=True)))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"kind": self.kind, "items": self.items}  # The cached builder cannot be pickled.
+
     @property
     def is_number(self) -> bool:
         return self.kind in _KINDS
