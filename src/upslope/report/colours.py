@@ -17,7 +17,7 @@ from upslope.report.drawing import short
 from upslope.report.style import PALETTE
 
 MIXED = np.array(to_rgb("#9AA0A6"))
-_FEW_NUMBERS = 4  # more numbered options than this are read as a quantity
+_FEW_NUMBERS = 4  # of a long range of numbered options; more in use are read as a quantity
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ class Key:
 
     def __init__(self, part: Part, taken: Array) -> None:
         self.part, self.labels, self.used = part, part.labels, np.unique(taken)
-        self.scaled = not self.labels or len(self.used) > (_FEW_NUMBERS if part.ordered else len(PALETTE))
+        many = len(self.labels) > len(PALETTE) and len(self.used) > (_FEW_NUMBERS if part.ordered else len(PALETTE))
+        self.scaled = many or not self.labels
         self._norm = Normalize(self.used[0], self.used[-1] + (len(self.used) == 1))
 
     def colours(self, values: Array) -> Floats:

@@ -34,7 +34,7 @@ def _draw_learning(result: Any, words: Wording, unit: str, figure: Any) -> None:
     rewards, reach = words.shown(rewards), _ERRORS * np.nan_to_num(errors, posinf=0.0)
     [line] = plot.plot(steps, rewards, color=BLUE, marker="." if len(steps) < 30 else "")
     band = plot.fill_between(steps, rewards - reach, rewards + reach, color=BLUE, alpha=0.2, linewidth=0)
-    entries = [((band, line), "estimate")]
+    entries = [((band, line), "estimate while learning")]
     if math.isfinite(result.interval[0]):
         entries.append((_dot(plot, result, words, steps[-1], INK, upright=True), "final policy"))
     baseline = getattr(result, "baseline", None)
@@ -52,7 +52,7 @@ def _draw_learning(result: Any, words: Wording, unit: str, figure: Any) -> None:
         plot.set_xscale("log")
         plain_log_ticks(plot.xaxis)
     else:
-        plot.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        plot.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     plot.xaxis.set_major_formatter(EngFormatter(sep=""))
     plot.set(xlabel=unit, ylabel=words.noun)
     legend(figure, entries)

@@ -12,6 +12,7 @@ class Panel(NamedTuple):
     draw: Callable[[Any], None]  # on a figure or a subfigure
     height: float = HEIGHT
     wide: bool = False  # twice the width
+    fields: tuple[str, ...] = ()  # of a map, which other panels may follow
 
 
 def short(name: Any, most: int = 24) -> str:
@@ -23,7 +24,7 @@ def short(name: Any, most: int = 24) -> str:
 def legend(figure: Any, entries: Sequence[tuple[Any, str]], width: float = WIDTH) -> None:
     """Below the axes. Matplotlib drops a label that starts with an underscore, so the texts are set afterwards."""
     labels = [short(label, 34) for _, label in entries]
-    columns = max(1, int(width / (0.5 + 0.072 * max(map(len, labels)))))
+    columns = max(1, int(width / (0.42 + 0.068 * max(map(len, labels)))))
     handles = [handle for handle, _ in entries]
     spacing = {"handlelength": 1.4, "columnspacing": 1.2, "handletextpad": 0.5}
     made = figure.legend(handles, ["-"] * len(labels), loc="outside lower center", ncols=columns, **spacing)

@@ -41,7 +41,8 @@ class Axis(NamedTuple):
         axis.set_major_locator(MaxNLocator(6, integer=self.step >= 1, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
 
-def axis_of(name: str, column: int, rows: Floats) -> Axis:
+def axis_of(name: str, column: int, rows: Floats, bounds: Floats | None = None) -> Axis:
+    """`bounds` widen a continuous field."""
     values = rows[:, column]
     distinct = np.unique(values)
     step = float(np.diff(distinct).min()) if len(distinct) > 1 else 1.0
@@ -55,6 +56,8 @@ def axis_of(name: str, column: int, rows: Floats) -> Axis:
         return Axis(name, column, distinct[0] - step / 2, step * each, -(-count // each), step)
     low, high = np.quantile(values, (_TAIL, 1 - _TAIL))
     low, high = (low, high) if low < high else (distinct[0], distinct[-1])
+    if bounds is not None:
+        low, high = min(low, bounds[column, 0]), max(high, bounds[column, 1])
     bins = int(np.clip(np.sqrt(len(values)) / 4, 12, _BINS))
     return Axis(name, column, low, (high - low) * (1 + 1e-9) / bins, bins, 0.0)
 
@@ -92,10 +95,7 @@ def telling_columns(columns: list[int], samples: Sequence[tuple[Floats, Array]])
     binned = []
     for rows, actions in samples:
         some = slice(None, None, len(rows) // _SAMPLE | 1)  # An odd stride meets every lane.
-        taken = (
-            levels_of(actions[some]) if actions.dtype.kind == "f" else np.unique(actions[some], return_inverse=True)[1]
-        )
-        binned.append(({column: levels_of(rows[some, column]) for column in columns}, taken))
+        binned.append(({column: levels_of(rows[some, column]) for column in columns}, levels_of(actions[some])))
 
     def doubt(*chosen: int) -> float:
         total = 0.0
@@ -111,6 +111,7 @@ def telling_columns(columns: list[int], samples: Sequence[tuple[Floats, Array]])
 
 
 def _entropy(codes: Any) -> float:
+    """With a charge for each code in use, or a field of many levels would explain a small sample by chance."""
     counts = np.bincount(codes)
     shares = counts[counts > 0] / len(codes)
-    return float(-shares @ np.log(shares))
+    return float(-shares @ np.log(shares)) + len(shares) / len(codes)

@@ -16,6 +16,7 @@ from upslope.report.style import GREY, INK, PALE, PALETTE
 from upslope.report.visits import Visits
 
 MOST_NODES, _FEW_NODES, _ALL_EDGES, _REPLAYED_ROWS = 64, 16, 40, 1024
+_SHORT_LABEL = 20  # letters; in a large graph a longer one would hide the edges
 _LETTER, _LINE = 0.066, 0.15  # of a label, in inches
 
 
@@ -60,10 +61,10 @@ def graph_panel(name: str, controller: ControllerPolicy, visits: Visits | None) 
         linked[source, target] = 1
     few, wide = len(shown) <= _FEW_NODES, len(shown) > 4
     width = WIDTH * (1 + wide)
-    columns = max(2, math.ceil(math.sqrt(len(shown) * (2.4 if few else 2.0)))) if wide else 3
-    spacing = min(2.0, (width - 1.5) / (columns - 0.5))
+    columns = max(2, math.ceil(math.sqrt(len(shown) * (1.7 if few else 2.0)))) if wide else 3
+    spacing = min(2.2, (width - 1.5) / (columns - 0.5))
     spots = place_nodes(linked, columns) * spacing
-    size = (width, float(np.ptp(spots[:, 1])) + (2.0 if few else 1.3))
+    size = (width, float(np.ptp(spots[:, 1])) + (1.7 if few else 1.1))
     spots += (np.array(size) - spots.min(axis=0) - spots.max(axis=0)) / 2
     names, actions = [every[node].name for node in shown], [every[node].action for node in shown]
     graph = _Graph(names, actions, edges, spots, 0.3 if few else 0.17, size)
@@ -87,9 +88,9 @@ def _main_edges(pairs: list[tuple[int, int]], most: int) -> list[tuple[int, int]
 
 
 def _label(observations: list[str]) -> str:
-    lines = [short(text, 24) for text in observations[:3]]
-    lines[2:] = [f"+{len(observations) - 2}"] if len(observations) > 3 else lines[2:]
-    return (", " if sum(map(len, lines)) < 14 else "\n").join(lines).strip()
+    lines = [short(text if len(text) <= 28 else f"{text[:27]}…", 28) for text in observations[:3]]
+    lines[2:] = [f"+{len(observations) - 2} more"] if len(observations) > 3 else lines[2:]
+    return (", " if sum(map(len, lines)) < 16 else "\n").join(lines).strip()
 
 
 def _path(graph: _Graph, source: int, target: int) -> Floats:
@@ -141,13 +142,20 @@ def _draw(graph: _Graph, figure: Any) -> None:
         ink = "white" if fill in PALETTE[:3] else INK
         _write(plot, spot, name, color=ink, size=7.5 if name == "start" and graph.radius < 0.2 else 10, zorder=4)
         if action and (len(graph.names) <= _FEW_NODES or action not in colours):
-            _write_clear(plot, [spot - (0, graph.radius + 0.11)], short(action, 18), boxes, weight="bold")
+            _write_clear(plot, [spot - (0, graph.radius + 0.11)], short(_named(action), 18), boxes, weight="bold")
     for path, (_, _, label, _) in zip(paths, graph.edges, strict=True):
-        if label:
+        if label and (len(graph.names) <= _FEW_NODES or max(map(len, label.split("\n"))) <= _SHORT_LABEL):
             _write_clear(plot, path[[12, 9, 15, 6, 18]], label, boxes, len(graph.edges) <= _ALL_EDGES // 2)
     if colours:
-        keys = [(plot.plot([], [], "o", color=colour, markersize=9)[0], action) for action, colour in colours.items()]
+        keys = [
+            (plot.plot([], [], "o", color=colour, markersize=9)[0], _named(action))
+            for action, colour in colours.items()
+        ]
         legend(figure, keys, graph.size[0])
+
+
+def _named(action: str) -> str:
+    return f"action {action}" if action.isdigit() else action
 
 
 def _write(plot: Any, spot: Floats, text: str, **look: Any) -> None:

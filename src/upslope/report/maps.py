@@ -18,6 +18,7 @@ from upslope.report.style import BLUE
 from upslope.report.visits import Visits
 
 MOST_MAPS, MOST_ROWS = 4, 24
+_LEAST_MARGIN, _CROPPED = 20, 0.25  # a solved policy is cropped if under this share of its states is near its path
 _FAINT = 0.33  # the strength of a colour where the policy was not seen to go
 
 
@@ -46,11 +47,13 @@ def map_panels(world: World, plays: list[Played]) -> Iterator[Panel]:
     """The policies share their axes and colours. With several Choices, each has its own map."""
     parts = parts_of(world.spaces.actions)
     moving = [part for part in parts if any(np.ptp(part.of(play.visits.actions)) for play in plays)] or parts
-    for part in moving[: max(1, MOST_MAPS // len(plays))]:
+    shown = moving[: max(1, MOST_MAPS // len(plays))]
+    rest = f" The action has {len(parts)} parts, of which {len(shown)} can be seen here." * (len(shown) < len(parts))
+    for part in shown:
         make = _labelled_panels if world.spaces.labels else _field_panels
         for play, panel in zip(plays, make(world, plays, part), strict=True):
             title = play.name if len(parts) == 1 else f"{play.name}: {part.name}"
-            yield panel._replace(title=title)
+            yield panel._replace(title=title, caption=panel.caption + rest)
 
 
 def _own(visits: Visits) -> Answers:
@@ -62,10 +65,14 @@ def _field_panels(world: World, plays: list[Played], part: Part) -> Iterator[Pan
     seen, lists = np.concatenate([play.visits.observations for play in plays]), [listed(p.player) for p in plays]
     everywhere = np.concatenate([seen, *(found.observations for found in lists if found)])
     complete = len(varying(everywhere)) <= 2
-    rows = everywhere if complete else seen
+    margins = np.maximum(np.ptp(seen, axis=0) / 2, _LEAST_MARGIN)
+    near = ((everywhere >= seen.min(axis=0) - margins) & (everywhere <= seen.max(axis=0) + margins)).all(axis=1)
+    cropped = complete and near[len(seen) :].sum() < _CROPPED * (len(near) - len(seen))
+    rows = everywhere[near] if cropped else everywhere if complete else seen
+    bounds = world.bounds if complete and not world.observed else None
     free = varying(rows)
     columns = telling_columns(free, [(play.visits.observations, part.of(play.visits.actions)) for play in plays])
-    axes = [axis_of(names[column], column, rows) for column in columns]
+    axes = [axis_of(names[column], column, rows, bounds) for column in columns]
     grid = grid_over(axes, seen[0])
     answers = [
         (found or asked(world, p.player, grid)) if complete else None for p, found in zip(plays, lists, strict=True)
@@ -79,12 +86,14 @@ def _field_panels(world: World, plays: list[Played], part: Part) -> Iterator[Pan
             caption = "What it does" + (
                 f"; pale where it did not go in {steps}." if len(axes) == 2 else " at each value."
             )
-        if len(axes) == 2 and key.scaled and not found:
-            caption += f" Each cell shows the {'mean' if part.ordered else 'commonest'} {part.name}."
+        caption += " States far from where it goes are left out." * bool(cropped)
+        if key.scaled and not (found and getattr(play.player, "deterministic", False)):
+            caption += f" It shows the {'mean' if part.ordered else 'commonest'} {part.name}."
         if others := [names[column] for column in free if column not in columns]:
             named = ", ".join(others) if len(others) <= 4 else f"the other {len(others):,} fields"
             caption += f" These two fields say most about the {part.name}; {named} varied as in the simulation."
-        yield Panel("", caption, functools.partial(_draw_plane if len(axes) == 2 else _draw_line, axes, drawn, key))
+        draw = functools.partial(_draw_plane if len(axes) == 2 else _draw_line, axes, drawn, key)
+        yield Panel("", caption, draw, fields=tuple(axis.name for axis in axes))
 
 
 def _map_of(axes: Sequence[Axis], answers: Answers, visits: Visits, key: Key) -> _Map:
@@ -108,8 +117,10 @@ def _draw_plane(axes: Sequence[Axis], drawn: _Map, key: Key, figure: Any) -> Non
     colours = key.colours(drawn.usual[known] if key.scaled else drawn.usual[known].astype(np.int64))
     if not key.scaled and len(key.used) > 1:
         doubt = ((1 - drawn.share[known]) / (1 - 1 / len(key.used)))[:, None]
-        colours += doubt * (MIXED - colours)
+        colours += doubt**2 * (MIXED - colours)
         entries += [(Patch(color=tuple(MIXED)), "mixed")] * bool(doubt.max() > 0.5)
+    if not drawn.visited[known].all():
+        entries.append((Patch(color=tuple(MIXED), alpha=_FAINT), "pale: not visited"))
     image = np.zeros((len(known), 4))
     image[known, :3], image[known, 3] = colours, np.where(drawn.visited[known], 1.0, _FAINT)
     show_cells(plot, axes, image.reshape(*shape_of(axes), 4))

@@ -23,7 +23,8 @@ _MOST_GRAPHS = 2
 @contextmanager
 def sparing(what: str, notes: list[str]) -> Iterator[None]:
     try:
-        yield
+        with warnings.catch_warnings(action="ignore", category=UpslopeWarning):  # The run has given these notices.
+            yield
     except Exception as error:
         notes.append(f"{what} could not be drawn: {str(error) or type(error).__name__}")
         notice(notes[-1])
@@ -67,18 +68,19 @@ def _policy_panels(result: Any, notes: list[str]) -> list[Panel]:
         if world is None and result.origin:
             notes.append("The problem did not survive pickling, so nothing was simulated for these figures.")
     for place, (name, player) in enumerate(players if world else ()):
-        with sparing(name, notes), warnings.catch_warnings(action="ignore", category=UpslopeWarning):
+        with sparing(name, notes):
             assert world
             plays[place] = Played(name, player, visits_of(world, player, _SIMULATED_SECONDS / len(players)))
     if world and (mapped := [play for play in plays.values() if not remembers(play.player)]):
-        with sparing("The policy's map", notes), warnings.catch_warnings(action="ignore", category=UpslopeWarning):
+        with sparing("The policy's map", notes):
             panels += map_panels(world, mapped)
     flows = getattr(result, "flows", result)
+    fields = panels[0].fields if panels else ()
     with sparing(TITLE, notes):
         if hasattr(flows, "pair_flows"):
-            panels.append(exact_time(flows))
+            panels.append(exact_time(flows, fields))
         elif world and 0 in plays:
-            panels.append(simulated_time(world, plays[0]))
+            panels.append(simulated_time(world, plays[0], fields))
     for place in [place for place, (_, player) in enumerate(players) if remembers(player)][:_MOST_GRAPHS]:
         with sparing(players[place][0], notes):
             panels.append(graph_panel(*players[place], plays[place].visits if place in plays else None))

@@ -16,7 +16,9 @@ def place_nodes(linked: Floats, columns: int) -> Floats:
     rows = max(1, math.ceil(1.5 * count / columns))
     across, down = np.meshgrid(np.arange(columns), np.arange(rows))
     spots = np.column_stack([(across + 0.5 * (down % 2)).ravel(), 0.87 * down.ravel()])
-    points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9) * np.ptp(spots, axis=0)
+    points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
+    ranks = points.argsort(axis=0).argsort(axis=0) / max(1, count - 1)  # These open up a crowded middle.
+    points = (points + ranks) / 2 * np.ptp(spots, axis=0)
     costs = ((points[:, None] - spots) ** 2).sum(axis=2)
     # Rows for the empty spots cost nothing anywhere. Swapping then settles who stands where.
     costs, taken = np.vstack([costs, np.zeros((len(spots) - count, len(spots)))]), np.arange(len(spots))

@@ -1,10 +1,12 @@
 """Panels as Matplotlib figures, made without pyplot."""
 
 import io
+import itertools
 import textwrap
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from upslope.report.drawing import WIDTH, Panel, short
 from upslope.report.panels import panels_of, sparing
@@ -46,24 +48,27 @@ def svg_of(panel: Panel) -> str:
         return sheet.svg()
 
 
-def _in_rows(panels: list[Panel]) -> list[list[Panel]]:
+def _in_rows(panels: list[Panel]) -> list[list[tuple[Panel, int]]]:
+    """Each panel with the columns that it spans. The first grows to fill any gap."""
     narrow = [panel for panel in panels if not panel.wide]
-    columns = 3 if len(narrow) in (3, 5, 6) and len(narrow) == len(panels) else 2
-    rows = [narrow[first : first + columns] for first in range(0, len(narrow), columns)]
-    return rows + [[panel] for panel in panels if panel.wide]
+    columns = 3 if len(narrow) in (3, 5, 6) and len(narrow) == len(panels) else 1 + (len(panels) > 1 or not narrow)
+    spare = -len(narrow) % columns
+    cells = [(panel, 1 + spare * (panel is narrow[0])) for panel in narrow]
+    rows = [cells[max(0, first) : first + columns] for first in range(-spare, len(cells), columns)]
+    return rows + [[(panel, columns)] for panel in panels if panel.wide]
 
 
 def sheet_of(result: Any) -> Figure:
     notes: list[str] = []
     rows = _in_rows(panels_of(result, notes))
-    heights = [max(panel.height for panel in row) + _HEADING for row in rows]
-    columns = max(sum(1 + panel.wide for panel in row) for row in rows)
+    heights = [max(panel.height for panel, _ in row) + _HEADING for row in rows]
+    columns = sum(span for _, span in rows[0])
     with styled():
-        sheet = Sheet((WIDTH * columns, sum(heights)))
+        sheet = Sheet((WIDTH * columns, sum(heights)), layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.07))
         grid = sheet.add_gridspec(len(rows), columns, height_ratios=heights)
         for down, row in enumerate(rows):
-            for across, panel in enumerate(row):
-                part = sheet.add_subfigure(grid[down, :] if panel.wide else grid[down, across])
+            for (panel, span), end in zip(row, itertools.accumulate(span for _, span in row), strict=True):
+                part = sheet.add_subfigure(grid[down, end - span : end])
                 part.suptitle(short(panel.title, 48), weight="bold", size=12)
                 with sparing(panel.title, notes):
                     panel.draw(part)

@@ -7,12 +7,17 @@ from typing import Any
 
 import matplotlib
 from cycler import cycler
+from matplotlib.font_manager import fontManager
 
 # The colours of Okabe and Ito, which people with any common colour blindness can tell apart.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PURPLE, SKY, YELLOW = "#CC79A7", "#56B4E9", "#F0E442"
 INK, GREY, PALE = "#1F2933", "#6B7580", "#E4E7EB"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW, INK)
+
+# A PNG takes the letters that Matplotlib's own font lacks from whichever of these is installed.
+_WIDE_FONTS = ("Noto Sans CJK JP", "WenQuanYi Micro Hei", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
+_INSTALLED = {font.name for font in fontManager.ttflist}
 
 _SETTINGS: dict[Any, Any] = {
     "axes.axisbelow": True,
@@ -29,6 +34,7 @@ _SETTINGS: dict[Any, Any] = {
     "axes.titleweight": "bold",
     "figure.constrained_layout.use": True,
     "figure.facecolor": "white",
+    "font.family": ["sans-serif", *(name for name in _WIDE_FONTS if name in _INSTALLED)],
     "font.size": 10,
     "grid.color": PALE,
     "image.cmap": "viridis",

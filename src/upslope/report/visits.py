@@ -2,13 +2,11 @@
 
 import dataclasses
 import time
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from upslope.core.arrays import Array, Floats
-from upslope.core.errors import UpslopeWarning
 from upslope.model.simulator import world_for, world_of
 from upslope.model.table import Model
 from upslope.problem.world import World
@@ -40,9 +38,8 @@ def world_of_result(result: Any) -> World | None:
     problem = result.origin.recall()[0] if result.origin else None
     if problem is None:
         return None
-    with warnings.catch_warnings(action="ignore", category=UpslopeWarning):  # The run has given these notices.
-        world = world_for(problem, result.origin.compiled, result.discount, result.objective == "average")
-    return dataclasses.replace(world, discount=result.discount)
+    discount = 1.0 if result.objective == "total" else result.discount  # 1 overrides the problem's own
+    return world_for(problem, result.origin.compiled, discount, result.objective == "average")
 
 
 def visits_of(world: World, player: Any, seconds: float) -> Visits:

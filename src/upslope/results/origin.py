@@ -12,6 +12,7 @@ import numpy as np
 from upslope.problem.contract import Problem, parameters_of
 from upslope.problem.world import World
 
+_MOST_PICKLED = 1 << 23  # bytes; a result that is sent or stored should not carry a large model along
 _SHORT = reprlib.Repr()
 _SHORT.maxlist = _SHORT.maxtuple = 50
 _SHORT.maxstring, _SHORT.maxother = 1000, 200
@@ -60,7 +61,7 @@ class Origin:
         packed = self._live if isinstance(self._live, bytes) else b""
         with contextlib.suppress(Exception):
             packed = packed or pickle.dumps(self._live)
-        return vars(self) | {"_live": packed}
+        return vars(self) | {"_live": packed if len(packed) <= _MOST_PICKLED else b""}
 
 
 def _parameters(problem: Problem) -> dict[str, str]:
