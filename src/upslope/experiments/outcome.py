@@ -1,6 +1,6 @@
 """What `reproduce` returns, and what it keeps of each experiment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,7 +26,7 @@ class Outcome:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Outcome":
-        return cls(**saved | {"checks": [Check(**check) for check in saved["checks"]]})
+        return replace(cls(**saved), checks=[Check(**check) for check in saved["checks"]])
 
 
 @dataclass(frozen=True)

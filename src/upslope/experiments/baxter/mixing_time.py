@@ -71,7 +71,7 @@ def run(seed: int) -> Finding:
     horizon_growth, length_growth = growth_exponent(times, horizons), growth_exponent(times, lengths)
     checks = [
         Check(
-            "The relative bias is at most C·τ*(1 − β), with a C that is below 1 and varies under twofold among the chains.",
+            "The relative bias is at most C·τ*(1 − β), where C is below 1 and varies under twofold among the chains.",
             max(constants) < min(1, 2 * min(constants)),
             "; ".join(f"C = {constant:.2f} at τ* = {time:g}" for constant, time in zip(constants, times, strict=True)),
         ),

@@ -23,7 +23,9 @@ def aim_and_brake(seen: Any) -> int:
 def _rounds(arena: Any, policy: up.Policy, seed: int) -> tuple[list[dict[str, Any]], float]:
     """Paths to draw, and the median distance left when a round ends."""
     rounds = [pucks.follow(arena, policy.start(own).act, own) for own in seeds_from(seed, ROUNDS)]
-    paths = [{"path": pucks.positions(states), "target": (states[0].target_x, states[0].target_y)} for states in rounds]
+    paths: list[dict[str, Any]] = [
+        {"path": pucks.positions(states), "target": (states[0].target_x, states[0].target_y)} for states in rounds
+    ]
     return paths[:ROUNDS_DRAWN], float(np.median([np.linalg.norm(one["path"][-1] - one["target"]) for one in paths]))
 
 

@@ -54,6 +54,6 @@ def draw_learning(axes: Any, data: dict[str, Any], quantity: str) -> None:
             reward, color=style[0], linestyle=style[1], linewidth=1.2, label=f"{name}, {reward:.1f}".replace("-", "−")
         )
     axes.set(title=f"CONJPOMDP, β = {data['beta']}", xlabel="steps simulated", ylabel=quantity)
-    axes.set_xlim(left=1e4)
+    axes.set_xlim(left=1.2e4)
     plain_log_ticks(axes.xaxis)
     axes.legend(loc="upper left", bbox_to_anchor=(0, 0.94))
