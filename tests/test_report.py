@@ -114,7 +114,8 @@ def test_names_stay_text_and_the_command_repeats_the_run(odd_table, tmp_path):
 def test_a_notebook_gets_escaped_tables_and_pictures(odd_table):
     result = up.solve(odd_table)
     assert html.escape(NAMES[0]) in result._repr_html_()
-    assert result.plot()._repr_png_().startswith(b"\x89PNG")
+    figure = result.plot()
+    assert figure._repr_png_().startswith(b"\x89PNG") and NAMES[3] in figure._repr_svg_()
 
 
 def test_costs_are_shown_as_costs(tmp_path):

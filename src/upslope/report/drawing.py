@@ -24,7 +24,8 @@ def short(name: Any, most: int = 24) -> str:
 def legend(figure: Any, entries: Sequence[tuple[Any, str]], width: float = WIDTH) -> None:
     """Below the axes. Matplotlib drops a label that starts with an underscore, so the texts are set afterwards."""
     labels = [short(label, 34) for _, label in entries]
-    columns = max(1, int(width / (0.42 + 0.068 * max(map(len, labels)))))
+    widths = [0.42 + 0.068 * len(label) for label in labels]
+    columns = len(labels) if sum(widths) < width else max(1, int(width / max(widths)))
     handles = [handle for handle, _ in entries]
     spacing = {"handlelength": 1.4, "columnspacing": 1.2, "handletextpad": 0.5}
     made = figure.legend(handles, ["-"] * len(labels), loc="outside lower center", ncols=columns, **spacing)

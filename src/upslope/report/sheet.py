@@ -1,10 +1,13 @@
 """Panels as Matplotlib figures, made without pyplot."""
 
+import functools
 import io
 import itertools
 import textwrap
+from collections.abc import Callable
 from typing import Any
 
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
@@ -27,13 +30,9 @@ class Sheet(Figure):
         with styled():
             super().savefig(*arguments, **options)
 
-    def svg(self) -> str:
-        text = io.StringIO()
-        self.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-        return text.getvalue()[text.getvalue().index("<svg") :]
-
     # A notebook shows a plain Figure only once pyplot has been used.
-    _repr_svg_ = svg
+    def _repr_svg_(self) -> str:
+        return _svg(functools.partial(self.savefig, format="svg"))
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
@@ -45,7 +44,13 @@ def svg_of(panel: Panel) -> str:
     with styled():
         sheet = Sheet((WIDTH * (1 + panel.wide), panel.height))
         panel.draw(sheet)
-        return sheet.svg()
+        return _svg(FigureCanvasSVG(sheet).print_svg)  # `savefig` would draw it twice.
+
+
+def _svg(save: Callable[..., None]) -> str:
+    text = io.StringIO()
+    save(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return text.getvalue()[text.getvalue().index("<svg") :]
 
 
 def _in_rows(panels: list[Panel]) -> list[list[tuple[Panel, int]]]:
