@@ -51,18 +51,20 @@ class Reference:
         return -fitted(Interpolation(), self._fit.points, self._fit.values, states)
 
     def map(self, side: int = 100) -> dict[str, Floats]:
-        states = np.stack(np.meshgrid(*(np.linspace(*ends, side) for ends in CAR.bounds)), axis=-1).reshape(-1, 2)
+        states = np.stack(np.meshgrid(*(np.linspace(low, high, side) for low, high in CAR.bounds)), axis=-1).reshape(
+            -1, 2
+        )
         return {"states": states, "steps_to_go": self.steps_to_go(states), "drive": drive(self.act)}
 
 
 def draw_map(ax: Axes, found: dict[str, Any], title: str) -> Any:
     """Steps to go at some `states`, and a `drive` over them."""
-    levels = np.arange(0.5, 25)
-    shades = ax.tricontourf(*found["states"].T, found["steps_to_go"], levels, extend="both")
+    (positions, velocities), levels = found["states"].T, np.arange(0.5, 25)
+    shades = ax.tricontourf(positions, velocities, found["steps_to_go"], levels, extend="both")
     steps, arrived = len(found["drive"]) - 1, CAR.is_terminal(START._make(found["drive"][-1]))
     label = f"its drive: {steps} steps" + ("" if arrived else ", without arriving")
     ax.plot(*found["drive"].T, "o-", color="white", markeredgecolor="black", markersize=4, label=label)
     ax.set(xlim=CAR.bounds[0], ylim=CAR.bounds[1], xlabel="position", ylabel="velocity", title=title)
-    ax.set_xticks(np.linspace(*CAR.bounds[0], 5))
+    ax.set_xticks(np.linspace(-1, 1, 5))
     ax.legend(loc="lower right", frameon=True, facecolor="0.75", edgecolor="none", framealpha=0.95)
     return shades

@@ -65,7 +65,7 @@ def run(seed: int) -> Finding:
 
 def _draw(data: dict[str, Any], figure: Figure) -> None:
     figure.set_size_inches(11, 6)
-    panels = figure.subplot_mosaic([["grid"] * len(ROWS), list(ROWS)], height_ratios=(1, 3))  # type: ignore[arg-type]
+    panels = figure.subplot_mosaic([["grid"] * len(ROWS), list(ROWS)], height_ratios=(1, 3))
     grid = panels["grid"]
     image = grid.imshow(data["visits"], aspect="auto", norm="log", vmin=1e-3, vmax=1, cmap="Blues")
     bar = figure.colorbar(image, ax=grid, label="flow", pad=0.01, aspect=8)

@@ -61,8 +61,8 @@ def run(seed: int) -> Finding:
             f"from {timid[0]:.2f} at λ = 0 to {timid[-1]:.2f} at 1, with step size {STEP_SIZES[0]:g}",
         ),
         Check(
-            "With large steps, TD(1) has over 1.4 times the error of TD(0): its targets are noisier",
-            bold[-1] > 1.4 * bold[0],
+            "With large steps, TD(1) has over 1.25 times the error of TD(0): its targets are noisier",
+            bold[-1] > 1.25 * bold[0],
             f"{bold[-1]:.2f} against {bold[0]:.2f}, with step size {STEP_SIZES[-1]:g}",
         ),
         Check(

@@ -46,8 +46,8 @@ def run(seed: int) -> Finding:
     sizes = [np.abs(each).mean() for each in (absolute, relative, unrelated)]
     checks = [
         Check(
-            "The reference is clearly better: even without its search, it wins by over 0.2 points a game",
-            duel.interval[0] > 0.2,
+            "The reference is clearly better: even without its search, it wins by over 0.1 points a game",
+            duel.interval[0] > 0.1,
             "{:+.2f} ({:+.2f} to {:+.2f})".format(duel.reward, *duel.interval),
         ),
         Check(

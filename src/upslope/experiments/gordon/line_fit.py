@@ -74,9 +74,9 @@ def _draw(data: dict[str, Any], figure: Figure) -> None:
     figure.set_size_inches(13, 4.6)
     first, paths, growth = figure.subplots(1, 3)
     for number, (backup, line) in enumerate(zip(data["backups"], data["lines"], strict=True), 1):
-        colour = colormaps["viridis"](0.2 * (number - 1))
-        first.plot(POINTS, backup, "o", color=colour, label=f"backup {number}")
-        first.plot(POINTS, line, color=colour)
+        shade = colormaps["viridis"](0.2 * (number - 1))
+        first.plot(POINTS, backup, "o", color=shade, label=f"backup {number}")
+        first.plot(POINTS, line, color=shade)
     first.set(xticks=range(3), xlabel="state", ylabel="value", title="Each line overshoots at state 2 (γ = 0.9)")
     first.legend()
     for name, colour in DRAWN.items():

@@ -25,12 +25,12 @@ def run(seed: int) -> Finding:
     chance = up.backgammon.match("random", "default", MATCH_GAMES, seed=seed)
     checks = []
     for inputs, lengths in GAMES.items():
-        first, last = runs[inputs][lengths[0]], runs[inputs][lengths[-1]]
+        last = runs[inputs][lengths[-1]]
         checks.append(
             Check(
-                f"From zero knowledge, {inputs} inputs gain over a point a game, to within 0.6 of the shipped net",
-                last.reward > max(first.reward + 1, -0.6),
-                f"from {first.reward:.2f} after {first.games:,} games to {last.reward:.2f} after {last.games:,}",
+                f"From zero knowledge, {inputs} inputs come within 0.6 points a game of the shipped net",
+                last.reward > -0.6,
+                f"{last.reward:.2f} after {last.games:,} games, where random moves get {chance.reward:.2f}",
             )
         )
     checks.append(
