@@ -188,6 +188,7 @@ def test_results_pickle_whatever_their_rules_and_let_go_of_their_world(tmp_path)
     assert "uniform" in plots(kept_copy) and "did not survive pickling" in page_of(lost_copy, tmp_path)
 
 
+@pytest.mark.thorough
 def test_only_drawing_imports_matplotlib_and_nothing_imports_pyplot(tmp_path):
     script = f"""
 import sys, upslope as up
