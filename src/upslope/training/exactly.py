@@ -14,7 +14,9 @@ from upslope.results.records import Evaluation
 from upslope.simulation.choices import chooser_of
 
 
-def chances_on(world: World, model: Model, player: Any, watcher: Callable[[], None] = lambda: None) -> tuple[Model, Floats]:
+def chances_on(
+    world: World, model: Model, player: Any, watcher: Callable[[], None] = lambda: None
+) -> tuple[Model, Floats]:
     """The model on which a player has no memory, and its chance of each pair there."""
     if isinstance(player, ControllerPolicy):
         product = Product(model, player)
