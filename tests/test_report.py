@@ -92,7 +92,7 @@ def test_no_two_nodes_overlap():
 
 
 def test_a_controller_is_a_graph(tmp_path):
-    result = up.train(TIGER, seconds=0.1)
+    result = up.train(TIGER, steps=1e5)
     graph = plots(result)[f"learned policy: {result.nodes} nodes"]
     assert {"start", "listen", "open-left", "hear-left"} <= {text.get_text() for text in graph.texts}
 

@@ -1,11 +1,11 @@
 """A short simulation of a policy: where it goes, and what it does there."""
 
 import dataclasses
-import time
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from upslope.core import clock
 from upslope.core.arrays import Array, Floats
 from upslope.model.simulator import world_for, world_of
 from upslope.model.table import Model
@@ -15,6 +15,7 @@ from upslope.simulation.group import Group
 from upslope.simulation.lanes import Lanes
 
 _MOST_ROWS, _MOST_NUMBERS = 8192, 1 << 21
+_SLOW_ROWS, _COMPILED_PATIENCE = 4, 2
 _RECORDED = ("states", "observations", "episodes")
 
 
@@ -44,7 +45,7 @@ def world_of_result(result: Any) -> World | None:
 
 def visits_of(world: World, player: Any, seconds: float) -> Visits:
     actor = actor_for(world, player)
-    count, rows = (16, 256) if world.compiled and actor.compiled else (4, 4)
+    count, rows = (16, 256) if world.compiled and actor.compiled else (4, _SLOW_ROWS)
     numbers = len(world.state.kinds) + len(world.spaces.observation.kinds)
     most = max(rows, min(_MOST_ROWS, _MOST_NUMBERS // (count * numbers)))
     rows = max(1, min(rows, _MOST_NUMBERS // (count * len(world.spaces.actions))))
@@ -65,14 +66,15 @@ def visits_of(world: World, player: Any, seconds: float) -> Visits:
 def _record(group: Group, most: int, seconds: float) -> dict[str, Array]:
     block, rows = group.block, len(group.block.actions)
     kept: dict[str, list[Array]] = {name: [] for name in (*_RECORDED, "actions", "controls", "durations")}
-    deadline = time.perf_counter() + seconds
+    # The clock stands still while kernels load, and a busy machine should not cut a compiled run short.
+    deadline = clock.now() + seconds * (_COMPILED_PATIENCE if rows > _SLOW_ROWS else 1)
     for _ in range(most // rows):
         for name in _RECORDED:  # Rolling overwrites the first row.
             kept[name].append(getattr(block, name)[:1, ..., : block.lanes].copy())
         group.roll(rows)
         for name, arrays in kept.items():
             arrays.append(getattr(block, name)[int(name in _RECORDED) : rows, ..., : block.lanes].copy())
-        if time.perf_counter() > deadline:
+        if clock.now() > deadline:
             break
     return {name: np.concatenate(arrays) for name, arrays in kept.items()}
 
