@@ -9,9 +9,10 @@ from typer import Argument, Option
 
 from upslope import backgammon as bg
 from upslope.cli.options import Json, Seed, Threads
-from upslope.cli.printing import Answer, ProgressLine, figure, table
+from upslope.cli.printing import Answer, ProgressLine, table
 from upslope.cli.values import parse_count
 from upslope.core.errors import require
+from upslope.results.wording import figure
 
 NetOption = Annotated[str | None, Option("--net", metavar="FILE", help="A trained net. Default: the shipped one.")]
 Plies = Annotated[int, Option(metavar="0|1", min=0, max=1, help="1 averages over the opponent's replies.")]

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from upslope.results.wording import figure as figure
 
 
 def table(rows: Iterable[Sequence[Any]]) -> str:

@@ -18,7 +18,7 @@ def number(value: float, interval: tuple[float, float] | None = None, sign: str 
     resolved = 0 < width < math.inf and 0 < abs(value) < math.inf
     digits = 2 + math.ceil(math.log10(abs(value) / width)) if resolved else 7
     whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
-    return f"{value:{sign}.{max(whole_digits, min(12, max(3, digits)))}g}"
+    return f"{value:{sign}.{max(whole_digits, min(8, max(3, digits)))}g}"
 
 
 def figure(value: float, interval: tuple[float, float], sign: str = "") -> str:
