@@ -28,8 +28,8 @@ def command(*arguments):
     return CliRunner().invoke(app, ["backgammon", *map(str, arguments)], catch_exceptions=False)
 
 
-def interrupted_at(games, number=signal.SIGINT):
-    return lambda played, *_: played >= games and signal.raise_signal(number)
+def interrupted_at(games):
+    return lambda played, *_: played >= games and signal.raise_signal(signal.SIGINT)
 
 
 @pytest.mark.parametrize("outputs", [1, 5])
@@ -44,7 +44,7 @@ def test_threads_and_interruptions_do_not_change_the_net(tmp_path):
     stopped = bg.train(600, hidden=9, threads=3, out=out, progress=interrupted_at(200))
     assert stopped.status == "interrupted" and 200 <= stopped.games < 600
     assert same(bg.Player.load(out), stopped.player)
-    bg.train(600, out=out, progress=interrupted_at(400, signal.SIGTERM))
+    bg.train(600, out=out, progress=interrupted_at(400))
     resumed = bg.train(600, hidden=9, out=out)
     assert resumed.resumed_from >= 400 and same(resumed.player, whole.player)
     assert not same(bg.train(600, hidden=9, seed=1).player, whole.player)

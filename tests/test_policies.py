@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -121,3 +122,14 @@ def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
     with pytest.raises(up.InputError, match="No space"):
         policy.save(saved)
     assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_result_with_choices_and_a_loaded_policy_pickle(tmp_path):
+    choices = up.Choices(a=2, b=("x", "y"))
+    model = up.Model.from_arrays(np.ones((4, 1, 1)), [[0, 1, 3, 2]], actions=choices)
+    result = up.solve(model)
+    result.policy.save(tmp_path / "policy.npz")
+    for policy in (result.policy, up.load_policy(tmp_path / "policy.npz")):
+        assert policy.start().act([0]) == (1, 0)
+        assert pickle.loads(pickle.dumps(policy)).start().act([0]).a == 1
+    assert pickle.loads(pickle.dumps(result)).reward == 3

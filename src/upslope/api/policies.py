@@ -14,7 +14,7 @@ from upslope.policy.forms import Features, Form
 from upslope.policy.load import load_policy
 from upslope.problem.contract import Problem
 from upslope.problem.world import World
-from upslope.results.records import Evaluation
+from upslope.results.records import Evaluation, Solution, Training
 from upslope.simulation.actors.rule import name_of
 from upslope.simulation.binding import FORMS, bind
 
@@ -67,6 +67,7 @@ def playable(world: World, given: Any, features: Any = None) -> Any:
 def label_of(given: Any) -> str:
     if isinstance(given, str | os.PathLike):
         return os.fspath(given)
+    given = given.policy if isinstance(given, Training | Solution) else given
     return f"{given.kind} policy" if isinstance(given, Policy) else name_of(given)
 
 

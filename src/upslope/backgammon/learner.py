@@ -65,15 +65,17 @@ class Learner:
         self._sums += [self.net.blank() for _ in range(len(shares) - len(self._sums))]
         self._tools += [(new_desk(self.net.units), new_record()) for _ in range(threads - len(self._tools))]
 
-        def work(thread: int, job: int) -> Any:
+        def work(thread: int, job: int) -> int:
             if job == 0:
-                return [soap.adapt() for soap in self._steppers]
+                for soap in self._steppers:
+                    soap.adapt()
+                return 0
             (desk, record), sums = self._tools[thread], self._sums[job - 1]
             sums.clear()
             addresses = self.net.weights.address, desk.address, record.address
             return learn_from_games(*addresses, shares[job - 1], lam, sums.weights.address)
 
-        turns = sum(share_out(work, len(shares) + 1, threads)[1:])
+        turns = sum(share_out(work, len(shares) + 1, threads))
         for sums in self._sums[1 : len(shares)]:
             self._sums[0].absorb(sums)
         updates = zip(self._steppers, self._sums[0].layers, strict=True)

@@ -1,10 +1,10 @@
 """Moves as people make and write them: a checker at a time, in standard notation."""
 
+import copy
 import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -38,19 +38,14 @@ def legal_moves(position_id: str, die1: int, die2: int) -> list[str]:
     return [id_of(result) for result in turned(results_of(board_of(position_id), die1, die2))]
 
 
-@dataclass(frozen=True, init=False)
 class Turn:
-    """A roll, partly played."""
-
-    board: Array
-    dice: tuple[int, ...]
-    steps: tuple[Step, ...]
-    _results: frozenset[bytes]
+    """A roll, partly played. Each step makes a new one."""
 
     def __init__(self, board: Array, die1: int, die2: int) -> None:
-        results = frozenset(result.tobytes() for result in results_of(board, die1, die2))
-        dice = (die1,) * MOST_STEPS if die1 == die2 else (max(die1, die2), min(die1, die2))
-        vars(self).update(board=board, dice=dice, steps=(), _results=results)
+        self._results = frozenset(result.tobytes() for result in results_of(board, die1, die2))
+        self.board = board
+        self.dice = (die1,) * MOST_STEPS if die1 == die2 else (max(die1, die2), min(die1, die2))  # not yet used
+        self.steps: tuple[Step, ...] = ()
 
     @property
     def result_id(self) -> str:
@@ -58,37 +53,38 @@ class Turn:
 
     def options(self) -> list[Step]:
         """The steps that can still lead to a legal move. Empty when the move is complete."""
-        return [turn.steps[-1] for turn in self._next() if turn._reaching(self._results)]
+        return [turn.steps[-1] for turn in self._next(BAR) if any(turn.completions())]
 
     def after(self, step: Step) -> "Turn":
-        for turn in self._next():
-            if turn.steps[-1] == step and turn._reaching(self._results):
+        for turn in self._next(BAR):
+            if turn.steps[-1] == step and any(turn.completions()):
                 return turn
         raise InputError(f"{notation([step])} is not a legal move with these dice")
 
     def completed_to(self, result_id: str) -> "Turn":
         result = turned(board_of(result_id)).tobytes()
-        complete = self._reaching((self._results or {self.board.tobytes()}) & {result})
-        if complete is None:
-            raise InputError(f"no legal move leads to {result_id}")
-        return complete
+        for turn in self.completions() if self._results else [self]:
+            if turn.board.tobytes() == result:
+                return turn
+        raise InputError(f"no legal move leads to {result_id}")
 
-    def _next(self) -> Iterator["Turn"]:
+    def completions(self, rearmost: int = BAR) -> Iterator["Turn"]:
+        """The ways to go on to a legal move, from the back forwards."""
+        if self.board.tobytes() in self._results:
+            yield self
+        for turn in self._next(rearmost):
+            yield from turn.completions(turn.steps[-1].source)
+
+    def _next(self, rearmost: int) -> Iterator["Turn"]:
         for die in dict.fromkeys(self.dice):
-            movable, unused = rules.sources(self.board, die), list(self.dice)
-            unused.remove(die)
-            for source in (cell for cell in range(BAR, OFF, -1) if movable >> cell & 1):
-                board, turn = self.board.copy(), object.__new__(Turn)
-                rules.move_checker(board, source, die)
-                step = Step(source, max(source - die, OFF), die, bool(board[THEIRS + BAR] > self.board[THEIRS + BAR]))
-                vars(turn).update(vars(self), board=board, dice=tuple(unused), steps=(*self.steps, step))
+            movable, used = rules.sources(self.board, die), self.dice.index(die)
+            for source in (cell for cell in range(rearmost, OFF, -1) if movable >> cell & 1):
+                turn = copy.copy(self)
+                turn.board, turn.dice = self.board.copy(), self.dice[:used] + self.dice[used + 1 :]
+                rules.move_checker(turn.board, source, die)
+                hit = bool(turn.board[THEIRS + BAR] > self.board[THEIRS + BAR])
+                turn.steps += (Step(source, max(source - die, OFF), die, hit),)
                 yield turn
-
-    def _reaching(self, results: Iterable[bytes]) -> "Turn | None":
-        """The first way to go on to one of these boards."""
-        if self.board.tobytes() in results:
-            return self
-        return next(filter(None, (turn._reaching(results) for turn in self._next())), None)
 
 
 def play_move(position_id: str, die1: int, die2: int, move: str) -> str:

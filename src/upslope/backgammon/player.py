@@ -59,7 +59,8 @@ class Player:
         turn = Turn(board, die1, die2)
         if include is not None:
             include = turn.completed_to(include).result_id
-        if not turn.options():
+        ways = {way.board.tobytes(): way.steps for way in reversed(list(turn.completions()))}
+        if not ways:
             return []
         best, count = search(*addresses, board, int(die1), int(die2), check_plies(plies))
         ids = [id_of(result) for result in turned(desk.results[:count])]
@@ -69,7 +70,7 @@ class Player:
         moves = []
         for result in np.lexsort((-desk.equities[:count], -desk.plies[:count])):
             words, chances = (
-                notation(turn.completed_to(ids[result]).steps),
+                notation(ways[desk.results[result].tobytes()]),
                 _coherent(*desk.chances[:, result].tolist()),
             )
             moves.append(Move(words, ids[result], int(desk.plies[result]), float(desk.equities[result]), *chances))

@@ -100,15 +100,23 @@ def train(
 
 @contextlib.contextmanager
 def _stop_requests() -> Iterator[threading.Event]:
-    """Ctrl-C and termination wait for the round to end, so that a resumed run is the same run."""
-    stopping = threading.Event()
-    heard = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, lambda *_: stopping.set()) for number in heard}
+    """Ctrl-C waits for the round to end, so that a resumed run is the same run."""
+    stopping, usual = threading.Event(), signal.getsignal(signal.SIGINT)
+    if usual is None or threading.current_thread() is not threading.main_thread():
+        yield stopping
+        return
+
+    def hear(number: int, frame: Any) -> None:
+        stopping.set()
+        if callable(usual):
+            with contextlib.suppress(KeyboardInterrupt):
+                usual(number, frame)
+
+    signal.signal(signal.SIGINT, hear)
     try:
         yield stopping
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        signal.signal(signal.SIGINT, usual)
 
 
 def _next_look(played: int, games: int) -> int:

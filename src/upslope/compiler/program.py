@@ -12,10 +12,11 @@ import numpy as np
 from numba import types
 
 from upslope.compiler.values import as_data
+from upslope.core.blame import WRITTEN_AS_USERS
 from upslope.core.layout import Layout, field_hints, is_named
 
 _LIBRARIES = sys.stdlib_module_names | {"numba", "numpy", "scipy", "upslope"}
-_WRITTEN_AS_USERS = ("upslope.catalog", "upslope.experiments")
+_WRITTEN_AS_USERS = tuple(f"upslope.{package}" for package in WRITTEN_AS_USERS)
 MISSING = object()
 _MOST_REACHED = 1000  # More means a large library, which could take minutes to follow and would not compile.
 

@@ -7,6 +7,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+WRITTEN_AS_USERS = ("catalog", "experiments")  # upslope's own problems, which get no special treatment
+
 _PACKAGE = Path(__file__).parent.parent
 _FOREIGN = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), f"{_PACKAGE}{os.sep}", "<frozen")
 _HINTS = {
@@ -21,7 +23,9 @@ _HINTS = {
 
 
 def is_users(filename: str) -> bool:
-    return not filename.startswith(_FOREIGN) or filename.startswith(str(_PACKAGE / "catalog"))
+    return not filename.startswith(_FOREIGN) or filename.startswith(
+        tuple(str(_PACKAGE / package) for package in WRITTEN_AS_USERS)
+    )
 
 
 def place(filename: str, line: int) -> str:

@@ -1,5 +1,6 @@
 """Layouts: how nested tuples of numbers map to flat rows of named numbers."""
 
+import sys
 import typing
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
@@ -73,8 +74,12 @@ class Layout:
         hints = item_hints(hint if kind is tuple else kind, len(value))
         return cls(kind, tuple(cls.of(item, item_hint) for item, item_hint in zip(value, hints, strict=True)))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"kind": self.kind, "items": self.items}  # The cached builder cannot be pickled.
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Neither the cached builder nor a named tuple that upslope made up can be pickled."""
+        home = self.kind.__module__
+        if home.startswith("upslope.") and getattr(sys.modules[home], self.kind.__name__, None) is not self.kind:
+            return Layout.from_json, (self.to_json(),)
+        return Layout, (self.kind, self.items)
 
     @property
     def is_number(self) -> bool:

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import namedtuple
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -83,6 +83,9 @@ class Actions:
     def box(cls, low: Any, high: Any) -> "Actions":
         ends = [tuple(np.ravel(end).astype(float).tolist()) for end in (low, high)]
         return cls((), (("0",),), (), ends[0], ends[1], np.shape(low))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Actions, astuple(self)  # without the cached values, whose type cannot be pickled
 
     @property
     def continuous(self) -> bool:
