@@ -1,4 +1,4 @@
-"""The default trainer, with gaps by exact evaluation. SEEDS is the count of seeds, and PARTS picks among the parts."""
+"""The default trainer, with gaps by exact evaluation. SEEDS is the count of seeds."""
 
 import dataclasses
 import os
@@ -11,7 +11,7 @@ import testbed
 import testbed_held_out
 import testbed_large
 import testbed_more
-from harness import HERE, UPSLOPE, report, run, timed
+from harness import HERE, UPSLOPE, report, run, run_parts, timed
 
 import upslope as up
 
@@ -108,6 +108,4 @@ def large():
 
 def main():
     warnings.simplefilter("ignore", up.UpslopeWarning)
-    for part in (lost_sales, default, handicapped, built_in, large):
-        if part.__name__ in os.environ.get("PARTS", part.__name__).split(","):
-            part()
+    run_parts(lost_sales, default, handicapped, built_in, large)

@@ -1,21 +1,22 @@
 """Self-play speed beside bgsage's trainer, and strength against GNU Backgammon."""
 
 import json
+import sys
 import tempfile
 import time
 
 import numpy as np
-from harness import UPSLOPE, report, run, timed
+from harness import UPSLOPE, report, run, run_parts, timed
 
 from upslope import backgammon as bg
 
 
 def bgsage_rate(folder, games=4000):
     """TD(0) with 80 hidden units and five outputs, past its first long games."""
-    import bgbot_cpp
 
     def train(count):
-        return timed(lambda: bgbot_cpp.td_train(count, n_hidden=80, benchmark_interval=10**9, models_dir=folder), 1)[0]
+        call = f"td_train({count}, n_hidden=80, benchmark_interval=10**9, models_dir={folder!r})"
+        return timed(lambda: run([sys.executable, "-c", f"import bgbot_cpp; bgbot_cpp.{call}"]), 1)[0]
 
     return games / (train(2 * games) - train(games))
 
@@ -40,12 +41,16 @@ def against_gnubg(what, side, plies=0):
     )
 
 
-def main():
+def speed():
     with tempfile.TemporaryDirectory() as folder:
         peer, one = bgsage_rate(folder), 100_000 / bg.train(100_000, threads=1).seconds
         two = 100_000 / bg.train(100_000, threads=2).seconds
         report("self-play, raw inputs, 80 units, one core", f"{one:,.0f} games/s", f"bgsage {peer:,.0f}", one / peer)
         report("two cores", f"{two:,.0f} games/s", "one core", two / one)
+
+
+def strength():
+    with tempfile.TemporaryDirectory() as folder:
         command = [*UPSLOPE, "backgammon", "train", "--games", "1.5e6", "--out", f"{folder}/raw.npz", "--json"]
         seconds, printed = timed(lambda: run(command), 1)
         report(
@@ -54,6 +59,13 @@ def main():
         against_gnubg("that net", f"{folder}/raw.npz")
     against_gnubg("the shipped net", "default")
     against_gnubg("the shipped net at 1 ply", "default", 1)
+
+
+def latency():
     times = one_ply_times()
     report(f"a 1-ply move, of {len(times):,}", f"mean {times.mean():.2f} ms", f"slowest {times.max():.1f} ms")
     report("hint, whole process", f"{timed(lambda: run([*UPSLOPE, 'backgammon', 'hint', 'start', '31']))[0]:.2f} s")
+
+
+def main():
+    run_parts(speed, latency, strength)

@@ -40,3 +40,10 @@ def peak_megabytes(command):
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command
     return usage.ru_maxrss / 1024
+
+
+def run_parts(*parts):
+    """All of a section's parts, or those that the variable PARTS lists."""
+    for part in parts:
+        if part.__name__ in os.environ.get("PARTS", part.__name__).split(","):
+            part()

@@ -242,6 +242,18 @@ def test_check_remarks_on_a_misnamed_member():
             return False
 
     assert "Did you mean is_terminal?" in up.check(Misnamed()).remarks[0]
+    with pytest.warns(up.UpslopeWarning, match="Did you mean is_terminal"):
+        up.prepare(Misnamed(), compiled=False)
+
+
+def test_a_helper_with_a_likely_name_gets_no_notice():
+    class Helped(type(problem_paying(lambda state, rng: 0.0))):
+        gamma: float = 2.0
+
+        def step(self, state, action, rng):
+            return state, self.gamma
+
+    assert up.prepare(Helped(), compiled=False).discount is None
 
 
 def test_code_that_leads_into_a_large_library_runs_interpreted_at_once():

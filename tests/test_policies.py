@@ -124,12 +124,21 @@ def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
     assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
 
 
+class Paired(up.Problem):
+    actions = up.Choices(a=2, b=("x", "y"))
+
+    def start(self, rng):
+        return 0
+
+    def step(self, state, action, rng):
+        return 0, 3.0 * action.a - action.b
+
+
 def test_a_result_with_choices_and_a_loaded_policy_pickle(tmp_path):
-    choices = up.Choices(a=2, b=("x", "y"))
-    model = up.Model.from_arrays(np.ones((4, 1, 1)), [[0, 1, 3, 2]], actions=choices)
-    result = up.solve(model)
+    result = up.solve(Paired())
     result.policy.save(tmp_path / "policy.npz")
     for policy in (result.policy, up.load_policy(tmp_path / "policy.npz")):
         assert policy.start().act([0]) == (1, 0)
+        assert policy.probabilities([0], allowed=[[True, False], [False, False]])[0] == 1
         assert pickle.loads(pickle.dumps(policy)).start().act([0]).a == 1
     assert pickle.loads(pickle.dumps(result)).reward == 3

@@ -63,7 +63,7 @@ def test_costs_terminal_states_and_extra_columns_are_shown(table):
     path = table("state,action,next_state,probability,cost,hours\n1.10,try,1.10,0.75,2,1\n1.10,try,dnoe,0.25,2,1\n")
     assert answer("solve", path, "--set", "start=1.10")["reward"] == pytest.approx(-8)
     text = " ".join(run("check", path).stdout.split())
-    assert all(part in text for part in ("total cost an episode", "terminal states 1: dnoe", "not read 1: hours"))
+    assert all(part in text for part in ("total cost an episode", "terminal states dnoe", "not read hours"))
 
 
 def test_a_mistyped_next_state_is_named_when_there_is_no_answer(table):

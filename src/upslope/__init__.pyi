@@ -54,6 +54,7 @@ from upslope.core.errors import UpslopeWarning as UpslopeWarning
 from upslope.core.layout import put as put
 from upslope.core.rng import Rng as Rng
 from upslope.experiments.runner import reproduce as reproduce
+from upslope.formats.arrays import read_array as read_array
 from upslope.functions.families import Aggregation as Aggregation
 from upslope.functions.families import Fourier as Fourier
 from upslope.functions.families import OneHot as OneHot

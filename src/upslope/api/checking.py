@@ -1,7 +1,8 @@
 """`check`: looks for mistakes in a problem by running it."""
 
-import difflib
+import contextlib
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,19 +11,10 @@ import numpy as np
 from upslope.api.worlds import prepare
 from upslope.core.errors import ProblemError, UpslopeWarning
 from upslope.policy.table import uniform_policy
-from upslope.problem.checked import OPTIONAL_METHODS
 from upslope.problem.contract import Problem, parameters_of
-from upslope.problem.world import World
 from upslope.results.records import Evaluation
 from upslope.results.status import Status
 from upslope.simulation.evaluation import Effort, evaluate_policies
-
-_OTHER_NAMES = {
-    "is_terminal": ("terminal", "is_done", "done", "terminated", "is_final"),
-    "observe": ("observation", "obs"),
-    "allowed": ("is_allowed", "action_mask", "mask", "feasible", "legal"),
-    "discount": ("gamma", "discount_factor"),
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +31,7 @@ class Checkup(Evaluation):
 
 def check(problem: Any, *, discount: float | None = None, average: bool = False) -> Checkup:
     """Raise ProblemError for the first mistake that random play meets. Doubts come back as `remarks`."""
-    with warnings.catch_warnings(record=True) as notices:
-        warnings.simplefilter("always", UpslopeWarning)
+    with _remarks() as notices:
         world = prepare(problem, discount=discount, average=average)
         if not world.repeatable:
             raise ProblemError(str(notices[-1].message))
@@ -48,9 +39,7 @@ def check(problem: Any, *, discount: float | None = None, average: bool = False)
         [score] = evaluate_policies(
             world, [uniform_policy(world.spaces)], 0, effort=Effort(least, least, 4 * least, 3.0)
         )
-    remarks = [str(notice.message) for notice in notices] + (
-        _misnamed(world) if isinstance(world.problem, Problem) else []
-    )
+    remarks = [str(notice.message) for notice in notices]
     if score.status is not Status.OK:
         remarks.append(f"Under random actions, {score.status.message}.")
     parameters = parameters_of(world.problem) if isinstance(world.problem, Problem) else {}
@@ -65,18 +54,19 @@ def check(problem: Any, *, discount: float | None = None, average: bool = False)
     )
 
 
+@contextlib.contextmanager
+def _remarks() -> Iterator[list[warnings.WarningMessage]]:
+    """Collects notices. One that comes before a mistake may be its cause, so the error repeats it."""
+    with warnings.catch_warnings(record=True) as notices:
+        warnings.simplefilter("always", UpslopeWarning)
+        try:
+            yield notices
+        except ProblemError as error:
+            error.args = ("\n".join(dict.fromkeys([str(error), *(str(notice.message) for notice in notices)])),)
+            raise
+
+
 def _shown(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return f"array of shape {value.shape}"
     return value if isinstance(value, bool | int | float | str | tuple | None) else repr(value)
-
-
-def _misnamed(world: World) -> list[str]:
-    """An optional member under a wrong name would be ignored in silence."""
-    members = [name for name in dir(world.problem) if not name.startswith("_")]
-    remarks = []
-    for wanted in (name for name in (*OPTIONAL_METHODS, "discount", "bounds") if name not in members):
-        close = difflib.get_close_matches(wanted, members, cutoff=0.85)
-        for name in dict.fromkeys([*close, *(other for other in _OTHER_NAMES.get(wanted, ()) if other in members)]):
-            remarks.append(f"upslope does not look at {world.name}.{name}. Did you mean {wanted}?")
-    return remarks

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,21 @@ class Plan:
         require(self.lam is None or is_fraction, f"lambda must be from 0 to 1, not {self.lam!r}")
 
 
+class _Total:
+    """Adds shares into the first, in order, as they finish: other threads play on meanwhile."""
+
+    def __init__(self, shares: list[Net]) -> None:
+        self._shares, self._finished, self._next, self._lock = shares, set[int](), 0, threading.Lock()
+
+    def finish(self, share: int) -> None:
+        with self._lock:
+            self._finished.add(share)
+            while self._next in self._finished:
+                if self._next:
+                    self._shares[0].absorb(self._shares[self._next])
+                self._next += 1
+
+
 class Learner:
     """Each round plays some games with fixed weights, and then takes one step along their summed TD updates.
 
@@ -64,6 +80,7 @@ class Learner:
         threads = min(threads, len(shares) + 1)
         self._sums += [self.net.blank() for _ in range(len(shares) - len(self._sums))]
         self._tools += [(new_desk(self.net.units), new_record()) for _ in range(threads - len(self._tools))]
+        total = _Total(self._sums)
 
         def work(thread: int, job: int) -> int:
             if job == 0:
@@ -73,11 +90,11 @@ class Learner:
             (desk, record), sums = self._tools[thread], self._sums[job - 1]
             sums.clear()
             addresses = self.net.weights.address, desk.address, record.address
-            return learn_from_games(*addresses, shares[job - 1], lam, sums.weights.address)
+            turns = learn_from_games(*addresses, shares[job - 1], lam, sums.weights.address)
+            total.finish(job - 1)
+            return turns
 
         turns = sum(share_out(work, len(shares) + 1, threads))
-        for sums in self._sums[1 : len(shares)]:
-            self._sums[0].absorb(sums)
         updates = zip(self._steppers, self._sums[0].layers, strict=True)
         self.net.add(*(step_size * soap.step(update / np.float32(math.sqrt(turns))) for soap, update in updates))
         self.played, self.seconds = self.played + size, self.seconds + clock.now() - began

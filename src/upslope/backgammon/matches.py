@@ -6,6 +6,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from upslope.backgammon.positions import id_of, turned
 from upslope.backgammon.rules import START, is_listed, list_results, points_won
 from upslope.core import clock
 from upslope.core.arrays import Array
-from upslope.core.errors import NoAnswerError, require
+from upslope.core.errors import NoAnswerError, require, unknown
 from upslope.core.files import PathLike
 from upslope.core.jit import kernel
 from upslope.core.pinned import unpin
@@ -97,7 +98,11 @@ def check_threads(threads: int | None) -> int:
 
 
 def _player(side: Side) -> Player:
-    return side if isinstance(side, Player) else Player.load(None if side == "default" else side)
+    if isinstance(side, Player):
+        return side
+    is_file = Path(side).suffix or Path(side).expanduser().exists()
+    require(side == "default" or is_file, unknown("side", str(side), ("default", "random", "gnubg", "a net's file")))
+    return Player.load(None if side == "default" else side)
 
 
 @contextlib.contextmanager

@@ -171,7 +171,8 @@ class _Enumeration:
         return TooLargeError(
             f"{self.world.name} has more than {excess}, the limit for an exact model. The field that grows most is "
             f"{self.world.state.names[field]}, which has run from {low:.10g} to {high:.10g}.\n"
-            f"  Cap or round it, or raise the limit with --max-states (max_states= in Python). {INSTEAD}."
+            f"  Cap or round it, or raise --max-states (max_states= in Python) above {self.limit:,}; it allows "
+            f"{TRANSITIONS_A_STATE} transitions a state. {INSTEAD}."
         )
 
     def _model(self) -> Model:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from upslope.core.arrays import Array
 from upslope.core.errors import InputError, require, unknown
+from upslope.core.files import PathLike
 
 MAX_BYTES = 200 << 20
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
@@ -19,9 +21,10 @@ _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}
 Row = tuple[int, list[str]]
 
 
-def read_array(reference: str) -> Array:
+def read_array(source: PathLike) -> Array:
     """`file.csv`, or one column of it as `file.csv:name`. A single row or column gives a 1-D array."""
-    path, column = reference, None
+    path = reference = os.fspath(source)
+    column = None
     if not Path(reference).exists() and ":" in Path(reference).name:
         path, column = reference.rsplit(":", 1)
     rows, separator = _rows(path)

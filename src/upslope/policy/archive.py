@@ -34,7 +34,7 @@ class Format(NamedTuple):
             known = False
         if not known:
             advice = self.advice_on_tables * str(path).lower().endswith(".csv")
-            raise PolicyError(f"{path} is damaged, or is not an upslope {self.noun} file{advice}")
+            raise PolicyError(f"{path} is {'damaged, or is ' * (not advice)}not an upslope {self.noun} file{advice}")
         if version > self.version:
             raise PolicyError(
                 f"{path} has format version {version}, and this upslope reads up to {self.version}: upgrade it"

@@ -102,6 +102,7 @@ class Policy(ABC):
                 f"this policy was made for a problem that forbids some actions: pass allowed=, {count} booleans"
             )
         mask = np.ones(count, bool) if allowed is None else np.asarray(allowed)
+        mask = mask.ravel() if mask.shape == self.spaces.actions.sizes != (rows, count) else mask
         if mask.shape not in ((count,), (rows, count)) or not (mask.dtype == bool or np.isin(mask, (0, 1)).all()):
             raise PolicyError(f"allowed must be {count} booleans, one for each action")
         if not mask.any(axis=-1).all():

@@ -37,7 +37,8 @@ def _number(value: Any, kind: type) -> Any:
 def _array(value: Any, hint: Any) -> Any:
     array = np.array(value, ndmin=1, order="C")
     if array.dtype.kind not in "biuf":
-        raise ValueError(f"expected an array of numbers, got {value!r}")
+        advice = ": to read a file, use --set NAME=@FILE, or up.read_array(FILE)" * isinstance(value, str)
+        raise ValueError(f"expected an array of numbers, got {value!r}{advice}")
     declared = [scalar for dtype in typing.get_args(hint)[1:] for scalar in typing.get_args(dtype)]
     kind = np.dtype(declared[0]).kind if declared and declared[0] in np.sctypeDict.values() else array.dtype.kind
     converted: Any = array.astype({"b": np.bool_, "f": np.float64}.get(kind, np.int64))

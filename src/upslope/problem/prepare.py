@@ -16,6 +16,7 @@ from upslope.problem import loops
 from upslope.problem.checked import Checked
 from upslope.problem.contract import Problem
 from upslope.problem.interpreted import Interpreter
+from upslope.problem.misnamed import notice_misnamed
 from upslope.problem.probe import Probe
 from upslope.problem.spaces import Spaces
 from upslope.problem.trusted import Trusted
@@ -27,6 +28,7 @@ _SAMPLE_CALLS = 4096  # caps the interpreted calls of `allowed` that check the c
 def prepare(problem: Problem, compiled: bool = True, discount: float | None = None, average: bool = False) -> World:
     with clock.paused():
         checked = Checked(problem)
+        notice_misnamed(problem)
         probe = Probe(checked)
         samples = probe.samples[:: max(2, len(probe.samples) * len(checked.actions) // _SAMPLE_CALLS)]
         interpreter = Interpreter(checked, probe.layouts)

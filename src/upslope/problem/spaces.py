@@ -54,7 +54,10 @@ class Spaces:
     def check_fits(self, problem: "Spaces") -> None:
         if self.observation.names != problem.observation.names:
             seen, offered = (", ".join(spaces.observation.names) for spaces in (self, problem))
-            raise PolicyError(f"the policy observes ({seen}), but the problem shows ({offered})")
+            advice = ". A plan from `solve` sees the hidden state: use `train`" * (
+                problem.starts_blind > self.starts_blind
+            )
+            raise PolicyError(f"the policy observes ({seen}), but the problem shows ({offered}){advice}")
         if self.actions != problem.actions:
             raise PolicyError(f"the policy has {self.actions}, but the problem has {problem.actions}")
         if self.labels != problem.labels:

@@ -172,13 +172,22 @@ def _labelled_panels(world: World, plays: list[Played], part: Part) -> Iterator[
     maps = [_map_of([axis], source, play.visits, key) for source, play in zip(sources, plays, strict=True)]
     counts = sum(np.bincount(cells_of([axis], play.visits.observations)[1], minlength=axis.size) for play in plays)
     known = np.flatnonzero(np.isfinite([drawn.usual for drawn in maps]).any(axis=0))
-    rows = np.sort(known[np.argsort(-np.asarray(counts)[known], kind="stable")[:MOST_ROWS]])
+    rows = _telling_rows(known[np.argsort(-np.asarray(counts)[known], kind="stable")], maps)
     names, noun = [world.spaces.describe(row) for row in grid[rows]], "observation" if first else "state"
     caption = f"What it does for each {noun}."
     if len(rows) < len(known):
-        caption = f"What it does for the {len(rows)} commonest of {len(known):,} {noun}s."
+        caption = f"What it does for {len(rows)} of {len(known):,} {noun}s: the commonest of those with each action."
     for drawn in maps:
         yield Panel("", caption, functools.partial(_draw_rows, rows, names, drawn, key), rows_height(len(rows)))
+
+
+def _telling_rows(commonest: Array, maps: list[_Map]) -> Array:
+    """Each combination of the policies' actions takes its turn, so that a rare decision is not crowded out."""
+    actions = np.nan_to_num(np.array([drawn.usual[commonest] for drawn in maps]).T, nan=-1.0)
+    kinds = np.unique(actions, axis=0, return_inverse=True)[1].ravel()
+    by_kind, turns = np.argsort(kinds, kind="stable"), np.empty(len(kinds), int)
+    turns[by_kind] = np.arange(len(kinds)) - np.searchsorted(kinds[by_kind], kinds[by_kind])
+    return np.sort(commonest[np.argsort(turns, kind="stable")[:MOST_ROWS]])
 
 
 def _draw_rows(rows: Array, names: list[str], drawn: _Map, key: Key, figure: Any) -> None:

@@ -16,19 +16,35 @@ def training_rows(result: Any, words: Wording) -> Rows:
     rows = [*words.objective_rows(result), *words.score_rows(result)]
     if result.baseline:
         rows.append(["baseline", words.score_rows(result.baseline)[0][1], str(result.baseline.name)])
+    if result.baseline and result.gain_interval and result.gain_interval[1] < 0:
+        rows.append(["", f"the baseline is clearly better: train for longer, or with --start {result.baseline.name}"])
     if "cause" in result.settings:
         rows.append(["cause", result.settings["cause"]])
     if result.optimum is not None:
         rows.append(words.optimum_row(result))
-    exact = result.origin and "exact" in result.origin.options
-    work = f"{len(result.history):,} iterations on exact gradients" if exact else f"{result.steps:,} steps"
-    return [*rows, words.status_row(result), ["training", f"{result.method}, {work} in {result.seconds:.1f} s"]]
+    return [
+        *rows,
+        words.status_row(result),
+        ["training", f"{result.method}, {_work(result)} in {result.seconds:.1f} s"],
+    ]
+
+
+def _work(result: Any) -> str:
+    if result.origin and "exact" in result.origin.options:
+        return f"{len(result.history):,} iterations on exact gradients"
+    return f"{result.steps:,} steps" if result.steps else "planned on the model"
 
 
 def solution_rows(result: Any, words: Wording) -> Rows:
-    size = f"{result.states:,} " + (f"points ({result.averager})" if hasattr(result, "averager") else "states")
+    is_fitted = hasattr(result, "averager")
+    size = f"{result.states:,} " + (f"points ({result.averager})" if is_fitted else "states")
     work = f"{result.method}, {size}, {result.iterations} iterations in {result.seconds:.2f} s"
-    return [*words.objective_rows(result), *words.score_rows(result), words.status_row(result), ["solver", work]]
+    status = words.status_row(result)
+    if is_fitted and result.status is Status.BUDGET:
+        status[1] = "budget: refining stopped at the limit on size, so more points may do better (--max-states)"
+    elif is_fitted and result.status is Status.CONVERGED and not result.history:
+        status[1] = "converged: the values settled on the given points; more points may do better"
+    return [*words.objective_rows(result), *words.score_rows(result), status, ["solver", work]]
 
 
 def comparison_rows(result: Any, words: Wording) -> Rows:

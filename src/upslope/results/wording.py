@@ -77,7 +77,11 @@ class Wording:
             figure(self.shown(result.reward), self.shown_interval(result.interval)),
             *_gain(result, "saving" if self.costs else "gain"),
         ]
-        return [own, *([name, figure(m.value, m.interval), *_gain(m, "gain")] for name, m in result.measures.items())]
+        measures = (
+            [name, figure(m.value, m.interval) + " never varied" * (m.status is Status.NO_VARIATION), *_gain(m, "gain")]
+            for name, m in result.measures.items()
+        )
+        return [own, *measures]
 
     def space_rows(self, checkup: Any) -> list[list[str]]:
         if self.table:
@@ -104,7 +108,8 @@ class Wording:
 
 
 def _listed(names: Sequence[str], most: int = 12) -> str:
-    return f"{len(names):,}: {', '.join(names[:most])}{', ...' * (len(names) > most)}"
+    shown = [f'"{name}"' if "," in name else name for name in names[:most]]
+    return ", ".join(shown) + f", ... ({len(names):,} in all)" * (len(names) > most)
 
 
 def _gain(result: Any, word: str) -> list[str]:
