@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import shutil
 import signal
 
@@ -83,6 +84,13 @@ def test_damaged_nets_are_refused_and_left_alone(tmp_path):
     with pytest.raises(up.PolicyError, match="left as it is"):
         bg.train(10, out=path)
     assert path.read_bytes() == cut
+
+
+def test_an_empty_file_numpy_numbers_and_pickling_are_fine(tmp_path):
+    (out := tmp_path / "net.npz").touch()
+    result = bg.train(5e1, hidden=np.int64(9), seed=np.int64(1), out=out)
+    assert same(pickle.loads(pickle.dumps(result)).player, bg.Player.load(out))
+    assert "total" in result._repr_html_()
 
 
 def test_the_shipped_net_is_small_and_knows_the_openings():

@@ -1,6 +1,5 @@
 """A network in training: its plan, its rounds of games, and its checkpoints."""
 
-import dataclasses
 import math
 import numbers
 import threading
@@ -9,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from upslope.backgammon.matches import check_games
 from upslope.backgammon.net import Net, read_net
 from upslope.backgammon.network import new_desk
 from upslope.backgammon.selfplay import learn_from_games, new_record
@@ -19,6 +17,7 @@ from upslope.core.errors import PolicyError, require
 from upslope.core.files import PathLike
 from upslope.core.streams import lane_keys, seed_sequence
 from upslope.core.threads import share_out
+from upslope.results.records import jsonable
 
 _FIRST_WEIGHTS, _FIRST_LAMBDA = 0.02, 0.7
 _STEP_SIZE = {"raw": 0.015, "expert": 0.008}  # Expert inputs are dense, so a step moves the hidden sums further.
@@ -36,7 +35,6 @@ class Plan:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_games(self.games)
         is_fraction = isinstance(self.lam, numbers.Real) and 0 <= self.lam <= 1
         require(self.lam is None or is_fraction, f"lambda must be from 0 to 1, not {self.lam!r}")
 
@@ -106,7 +104,7 @@ class Learner:
 
     def save(self, path: PathLike) -> None:
         """An unfinished run also keeps what its steps remember."""
-        run = {"plan": dataclasses.asdict(self.plan), "games": self.played, "seconds": self.seconds}
+        run = {"plan": jsonable(self.plan), "games": self.played, "seconds": self.seconds}
         steppers = enumerate(self._steppers if self.played < self.plan.games else [])
         self.net.save(
             path, {"run": run}, {f"{name}{at}": array for at, soap in steppers for name, array in soap.state.items()}

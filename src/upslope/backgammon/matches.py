@@ -61,7 +61,7 @@ def match(
 
     `plies` is a pair, or one number for the first side alone.
     """
-    check_games(games)
+    games = checked_games(games)
     depths = [check_plies(depth) for depth in (plies if isinstance(plies, tuple | list) else (plies, 0))]
     require(len(depths) == 2, f"plies must be one number or a pair, not {plies!r}")
     sides = [side if side in ("random", "gnubg") else _player(side) for side in (first, second)]
@@ -85,11 +85,10 @@ def match(
     return _summary(points, clock.now() - began)
 
 
-def check_games(games: int) -> None:
-    is_whole = isinstance(games, numbers.Integral)
-    require(
-        is_whole and 1 <= games <= MOST_GAMES, f"games must be a whole number from 1 to {MOST_GAMES:,}, not {games!r}"
-    )
+def checked_games(games: float) -> int:
+    is_count = isinstance(games, numbers.Real) and 1 <= games <= MOST_GAMES and games == int(games)
+    require(is_count, f"games must be a whole number from 1 to {MOST_GAMES:,}, not {games!r}")
+    return int(games)
 
 
 def check_threads(threads: int | None) -> int:
@@ -141,13 +140,13 @@ def _play_out(movers: list[Mover], keys: Array) -> Array:
 
 def _summary(points: Array, seconds: float) -> Match:
     estimate = Estimate.ratio(points.sum(axis=1, dtype=float), np.full(len(points), 2.0))
-    status = Status.UNMEASURED if len(points) < _FEWEST_PAIRS else Status.OK if estimate.error else Status.NO_VARIATION
+    is_measured = len(points) >= _FEWEST_PAIRS  # With fewer, only the rules bound the result.
     return Match(
         objective="total",
         reward=estimate.value,
-        interval=(-3.0, 3.0) if status is Status.UNMEASURED else estimate.interval,
-        coverage=COVERAGE if status is Status.OK else None,
-        status=Status.OK if status is Status.UNMEASURED else status,
+        interval=estimate.interval if is_measured else (-3.0, 3.0),
+        coverage=COVERAGE if is_measured and estimate.error else None,
+        status=Status.NO_VARIATION if is_measured and not estimate.error else Status.OK,
         seconds=seconds,
         games=points.size,
         win_rate=float(np.mean(points > 0)),

@@ -34,6 +34,13 @@ class Net:
         self.weights = Pinned(Weights(first, aligned_zeros((CHANCES, self.units + PACK), np.float32), outputs > 1))
         self._output_columns = np.r_[: self.hidden, self.units]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy needs addresses of its own."""
+        return Net, (self.inputs, self.hidden, self.outputs), self.layers
+
+    def __setstate__(self, layers: tuple[Array, Array]) -> None:
+        self.add(*layers)
+
     def blank(self) -> "Net":
         return Net(self.inputs, self.hidden, self.outputs)
 

@@ -42,6 +42,9 @@ class Player:
     def __init__(self, net: Net) -> None:
         self.net, self._local = net, threading.local()
 
+    def __reduce__(self) -> tuple[type, tuple[Net]]:
+        return Player, (self.net,)
+
     @classmethod
     def load(cls, path: PathLike | None = None) -> "Player":
         """The net in a file; by default the one that comes with upslope."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from upslope.backgammon.learner import Learner, Plan, read_learner
-from upslope.backgammon.matches import Match, check_threads, match
+from upslope.backgammon.matches import Match, check_threads, checked_games, match
 from upslope.backgammon.player import Player
 from upslope.core import clock
 from upslope.core.errors import PolicyError, require
@@ -61,6 +61,7 @@ def train(
     By default it has 80 hidden units, raw inputs and five outputs. `out` gets checkpoints and then the net. A run that
     is unfinished there goes on; with `resume`, so does a finished one, up to `games` in all.
     """
+    games = checked_games(games)
     asked = {"hidden": hidden, "inputs": inputs, "outputs": outputs, "lam": lam, "seed": seed}
     learner = _learner_for({name: value for name, value in asked.items() if value is not None}, games, out, resume)
     width, shipped, resumed_from = check_threads(threads), Player.load(), learner.played
@@ -130,7 +131,8 @@ def _learner_for(asked: dict[str, Any], games: int, out: PathLike | None, resume
         require(not resume, "resuming needs the file of the run, as `out`")
         return fresh
     check_writable(out)
-    if not resume and not Path(out).expanduser().exists():
+    file = Path(out).expanduser()
+    if not resume and not (file.exists() and file.stat().st_size):
         return fresh
     try:
         stored = read_learner(out)
