@@ -1,3 +1,4 @@
+import functools
 import signal
 import subprocess
 import sys
@@ -50,6 +51,7 @@ def test_train_saves_what_it_reports_with_the_same_bits_in_a_new_process(tmp_pat
     assert scored["reward"] == pytest.approx(trained["reward"], rel=0.02) and scored["gain_interval"][0] > 0
 
 
+@pytest.mark.thorough
 def test_an_edited_helper_is_never_stale_and_unchanged_runs_add_no_cache_files(folder, monkeypatch):
     cache = folder / "cache"
     cache.mkdir()
@@ -74,6 +76,7 @@ def test_an_edited_helper_is_never_stale_and_unchanged_runs_add_no_cache_files(f
     assert reward() == 10
 
 
+@pytest.mark.thorough
 def test_it_runs_with_nowhere_to_cache(folder):
     (folder / "file").touch()
     assert answer("evaluate", "../queue.py", "sell", cwd=folder, UPSLOPE_CACHE_DIR=str(folder / "file"))["reward"] == 3
@@ -101,7 +104,10 @@ def test_bad_input_exits_with_2_and_no_traceback(folder, arguments, words):
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_ctrl_c_saves_the_best_so_far(tmp_path):
     arguments = [*COMMAND, "train", "puck-flat", "--seconds", "600", "--out", str(tmp_path / "p.npz")]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    heeding = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores it.
+    with subprocess.Popen(
+        arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, preexec_fn=heeding
+    ) as process:
         next(line for line in process.stderr if "steps" in line)
         process.send_signal(signal.SIGINT)
         process.communicate(timeout=60)

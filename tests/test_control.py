@@ -28,6 +28,7 @@ def test_q_learning_converges_to_the_optimal_action_values():
     assert learned == pytest.approx(R + 0.8 * (P @ up.solve(model).values).T, rel=0.05)
 
 
+@pytest.mark.thorough
 def test_mountain_car():
     assert up.sarsa("mountain-car", up.Tiles(10, 10), steps=3e6).reward > -112
     assert up.lspi("mountain-car", up.Tiles(10, 10), samples=10_000).reward > -140

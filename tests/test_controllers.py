@@ -138,6 +138,7 @@ def test_each_learner_remembers_the_sign(method):
     assert up.evaluate(Corridor(), up.train(Corridor(), method, memory=4, **budget).policy, exact=True).reward > 0.99
 
 
+@pytest.mark.thorough
 def test_auto_finds_memory_without_a_model_and_on_continuous_observations(monkeypatch):
     monkeypatch.setattr(pace, "_COMPILED", pace._COMPILED._replace(unit=1 << 17))
     result = up.train(Corridor(blurred=True), steps=8e6)

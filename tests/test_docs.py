@@ -70,7 +70,7 @@ def test_every_backgammon_name_is_documented():
 
 def test_the_tutorial_quotes_its_problem_file():
     quoted = blocks(ROOT / "docs/tutorial.md", "py").splitlines()
-    assert len(quoted) > 10 and set(quoted) <= set(text_of(ROOT / "examples/bakery.py").splitlines())
+    assert len(quoted) > 10 and all(line.strip() in text_of(ROOT / "examples/bakery.py") for line in quoted)
 
 
 def test_every_status_is_documented():

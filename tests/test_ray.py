@@ -9,7 +9,10 @@ from upslope.adapters import cluster
 from upslope.cli.main import _with_ray_address
 from upslope.simulation import processes
 
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"),
+]
 
 PROBLEM = """
 from typing import NamedTuple

@@ -42,10 +42,10 @@ def _serve(connection: Any, world: World | bytes, parent: int) -> None:
                 connection.send_bytes(host.serve(*connection.recv()))
 
 
-def _end(workers: dict[int, tuple[Any, Any]], owner: int, only: int | None = None) -> None:
+def _end(workers: dict[int, tuple[Any, Any]], owner: int, forked: bool, only: int | None = None) -> None:
     for worker in [key for key in workers if only in (None, key) and os.getpid() == owner]:
         process, connection = workers.pop(worker)
-        process.kill() if FORKS else process.terminate()
+        process.kill() if forked else process.terminate()
         process.join()
         connection.close()
 
@@ -56,7 +56,7 @@ class Processes(Crew):
         self._world, self.owner = weakref.ref(world), os.getpid()
         self.known = frozenset(sys.modules if FORKS else ())
         self._workers: dict[int, tuple[Any, Any]] = {}
-        weakref.finalize(self, _end, self._workers, self.owner)
+        weakref.finalize(self, _end, self._workers, self.owner, FORKS)
 
     def _start(self) -> tuple[Any, Any]:
         world: Any = self._world()
@@ -92,4 +92,4 @@ class Processes(Crew):
         raise Lost(f"its process ended with status {process.exitcode}")
 
     def stop(self, worker: int) -> None:
-        _end(self._workers, self.owner, worker)
+        _end(self._workers, self.owner, FORKS, worker)
