@@ -132,6 +132,6 @@ from upslope.backgammon.positions import id_of
 from test_backgammon_rules import board_with
 player = bg.train(200, hidden=70, inputs="expert").player
 bg.match(player, "random", 20, plies=1)
-widest = id_of(board_with(dict.fromkeys(range(10, 25), 1), {24: 2}))
+widest = id_of(board_with({point: 1 for point in range(3, 25) if point % 3 != 1}, {24: 2}))
 assert len(bg.legal_moves(widest, 1, 1)) > 2000 and player.choose(widest, 1, 1, 1)
 """)
